@@ -20,3 +20,8 @@ foreach(part z bz2 lzma zstd nettle)
 endforeach()
 
 find_package(Threads REQUIRED)
+
+static_library(sqlite sqlite3)
+static_library(ssl ssl)
+static_library(crypto crypto)
+target_link_libraries(ssl INTERFACE crypto ${CMAKE_DL_LIBS})

@@ -44,7 +44,8 @@ need_build_tools() {
     CLI/CLI.hpp:libcli11-dev fmt/format.h:libfmt-dev toml++/toml.h:libtomlplusplus-dev \
     libboost_json.a:libboost-json-dev libpcre2-8.a:libpcre2-dev libpugixml.a:libpugixml-dev \
     libarchive.a:libarchive-dev libz.a:zlib1g-dev libbz2.a:libbz2-dev liblzma.a:liblzma-dev \
-    libzstd.a:libzstd-dev libnettle.a:nettle-dev libhs.a:libvectorscan-dev gtest/gtest.h:libgtest-dev gmock/gmock.h:libgmock-dev
+    libzstd.a:libzstd-dev libnettle.a:nettle-dev libhs.a:libvectorscan-dev libsqlite3.a:libsqlite3-dev \
+    libssl.a:libssl-dev protozero/pbf_writer.hpp:libprotozero-dev gtest/gtest.h:libgtest-dev gmock/gmock.h:libgmock-dev
 }
 
 # NVIDIA's header and Python binding, which no distribution's main archive has.

@@ -12,6 +12,7 @@ target_compile_options(gpuvet_tests PRIVATE -O0)
 target_compile_definitions(gpuvet_tests PRIVATE
   SOURCE_FOLDER="${PROJECT_SOURCE_DIR}" GPUVET_PROGRAM="$<TARGET_FILE:gpuvet>" SIM_PROGRAM="$<TARGET_FILE:gpuvet_sim>")
 target_link_libraries(gpuvet_tests PRIVATE
+  gpuvet_http gpuvet_notify gpuvet_store
   gpuvet_collect gpuvet_diagnose gpuvet_present gpuvet_read gpuvet_triggers gpuvet_track gpuvet_wire gpuvet_model gpuvet_os
   boost_json tomlplusplus::tomlplusplus GTest::gmock GTest::gtest_main)
 add_dependencies(gpuvet_tests gpuvet gpuvet_sim)

@@ -160,21 +160,12 @@ void merge_saved(Node& node, Node more) {
   append(node.ranks, more.ranks);
 }
 
-template <Scope scope>
-void keep_counters(Window<scope>& window) {
-  for (Sample<scope>& sample : window.samples) {
-    for (size_t i = 0; i < sample.readings.size(); ++i) {
-      if (signals_of(scope)[i].kind != Kind::counter) sample.readings[i] = {};
-    }
-  }
-}
-
 template <class Item, class Same, class Then>
 void add_counters(std::vector<Item>& items, std::vector<Item>& earlier, Same same, Then then) {
   for (Item& item : items) {
     const auto past = std::ranges::find_if(earlier, [&](const Item& other) { return same(item, other); });
     if (past == earlier.end()) continue;
-    keep_counters(past->signals);
+    for (auto& sample : past->signals.samples) sample.keep_counters();
     merge(item.signals, past->signals);
     then(item, *past);
   }

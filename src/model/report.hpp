@@ -21,6 +21,7 @@ struct Subject {
   std::optional<int> gpu;
   std::optional<PciAddress> pci;
   std::optional<GpuUuid> uuid;
+  bool personal = false;  // a process or a job
 
   const std::string& name() const { return title; }
   bool same_device(const Subject& other) const {
@@ -56,6 +57,14 @@ struct Ack {
   std::string by, note;
 };
 
+// What an agent knows of a finding over time.
+struct Life {
+  double opened = 0;      // seconds since 1970
+  bool clearing = false;  // it was not seen in the last sample
+  bool silenced = false;
+  std::vector<std::string> jobs;  // that it hit
+};
+
 struct Finding {
   Severity severity = Severity::warning;
   std::string title;
@@ -66,10 +75,12 @@ struct Finding {
   std::optional<Layer> layer;  // the rule's, unless the evidence says otherwise
   std::optional<Segment> segment;
   std::optional<Shape> shape;
-  std::vector<std::string> parts;  // links and the like, named beside the subjects
-  const Event* event = nullptr;    // the logged event that it rests on, if that is all
+  std::vector<std::string> parts;          // links and the like, named beside the subjects
+  std::vector<std::pair<int, int>> links;  // the NVLinks among them: GPU and link
+  const Event* event = nullptr;            // the logged event that it rests on, if that is all
 
   bool symptom = false;       // it shows that something is wrong, and not what
+  bool lull = false;          // its counters rose in the window, but not in the last sample
   bool of_whole_job = false;  // and not of its node
   bool names_node = false;    // in its title
   bool repeats = false;       // another node has the same, and leads the incident
@@ -81,6 +92,7 @@ struct Finding {
   bool explained = false;  // by the cause of its incident, whose fix covers it
   bool page = false;
   std::optional<Ack> acknowledged;
+  std::optional<Life> life;
 
   bool needs_action() const { return severity >= Severity::warning && !acknowledged; }
 };

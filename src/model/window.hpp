@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "model/signals.hpp"
@@ -73,7 +74,15 @@ struct Sample {
 
   Reading& operator[](Key<scope> key) { return readings[key.index]; }
   const Reading& operator[](Key<scope> key) const { return readings[key.index]; }
+
+  void keep_counters() {
+    for (size_t i = 0; i < readings.size(); ++i) {
+      if (signals_of(scope)[i].kind != Kind::counter) readings[i] = {};
+    }
+  }
 };
+
+inline constexpr double sliding_span = 60;  // seconds
 
 template <Scope scope>
 struct Window {
@@ -115,6 +124,32 @@ struct Window {
   }
 
   bool rose(Key<scope> key) const { return change(key).value_or(Change{}).count > 0; }
+
+  // Whether it rose between the last two samples.
+  bool rose_last(Key<scope> key) const {
+    if (samples.size() < 2) return false;
+    const Sample<scope>&from = samples[samples.size() - 2], &to = samples.back();
+    return from.epoch == to.epoch && from[key].known() && to[key].value_or(0) > from[key].value;
+  }
+
+  // Adds a sample to a window that is kept for ever. It holds the last two whole, and enough earlier counters for a
+  // rate over at least `sliding_span`.
+  void slide(const Sample<scope>& fresh) {
+    const auto apart = [](const Sample<scope>& from, const Sample<scope>& to) {
+      return to.time.seconds - from.time.seconds;
+    };
+    if (const size_t count = samples.size(); count >= 2) {
+      Sample<scope>& older = samples[count - 2];
+      if (count > 2 && apart(samples[count - 3], older) < sliding_span / 2) {
+        older = std::exchange(samples.back(), fresh);
+        return;
+      }
+      older.keep_counters();
+      while (samples.size() > 2 && apart(samples[1], fresh) >= sliding_span) samples.erase(samples.begin());
+    }
+    samples.reserve(samples.size() + 1);
+    samples.push_back(fresh);
+  }
 
   // Whether the test held in every sample that has the signal, so that a passing blip does not count.
   template <class Test>

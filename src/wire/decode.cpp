@@ -137,12 +137,16 @@ void check_shape(Node& node) {
 
 }  // namespace
 
-Node decode(std::string_view text) {
+template <class Value>
+Value decode(std::string_view text) {
   json::monotonic_resource memory;
-  Node node;
-  Decoder().get(parse(text, memory), node);
-  return node;
+  Value value;
+  Decoder().get(parse(text, memory), value);
+  return value;
 }
+
+#define INSTANTIATE(Value) template std::type_identity_t<Value> decode<Value>(std::string_view);
+WIRE_VALUES(INSTANTIATE)
 
 Node decode_snapshot(std::string_view text) {
   Node node = decode_stored<Node>(text, snapshot_marker, "node");

@@ -113,11 +113,15 @@ class Encoder {
 
 }  // namespace
 
-std::string encode(const Node& node) {
+template <class Value>
+std::string encode(const Value& value) {
   Encoder encoder;
-  encoder.put(node);
+  encoder.put(value);
   return std::move(encoder.text);
 }
+
+#define INSTANTIATE(Value) template std::string encode<Value>(const std::type_identity_t<Value>&);
+WIRE_VALUES(INSTANTIATE)
 
 std::string encode_snapshot(const Node& node, std::string_view writer) {
   Encoder encoder{fmt::format("{{{}:{},", snapshot_marker, format_version)};

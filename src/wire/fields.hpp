@@ -4,7 +4,7 @@
 
 #include <boost/describe/class.hpp>
 
-#include "model/report.hpp"
+#include "model/watch.hpp"
 
 namespace gpuvet {
 
@@ -48,4 +48,10 @@ BOOST_DESCRIBE_STRUCT(Node, (),
                        settings))
 BOOST_DESCRIBE_STRUCT(Ack, (), (id, node, rule, title, cause, subjects, severity, occurrence, until, by, note))
 
+BOOST_DESCRIBE_STRUCT(Entry, (),
+                      (id, time, kind, severity, title, personal, details, gpus, rule, finding, page, event, code,
+                       count, device, uuid))
+
 }  // namespace gpuvet
+
+#define WIRE_VALUES(EACH) EACH(Node) EACH(Entry)

@@ -4,7 +4,7 @@
 
 #include <stdexcept>
 
-#include "model/report.hpp"
+#include "model/watch.hpp"
 
 namespace gpuvet::wire {
 
@@ -17,12 +17,14 @@ struct Malformed : std::runtime_error {
 };
 
 // Each gives one line of JSON, without its newline.
-std::string encode(const Node& node);
+template <class Value>
+std::string encode(const Value& value);  // for the types that WIRE_VALUES lists
 std::string encode_snapshot(const Node& node, std::string_view writer);
 std::string encode_acks(const std::vector<Ack>& acks);
 
 // These throw Malformed.
-Node decode(std::string_view text);
+template <class Value = Node>
+Value decode(std::string_view text);
 // Text after the snapshot is ignored.
 Node decode_snapshot(std::string_view text);
 std::vector<Ack> decode_acks(std::string_view text);

@@ -105,7 +105,7 @@ class Sweeper {
     send(part);
   }
 
-  void send(const Node& part) const { os::write_all(output_, wire::encode(part) + '\n'); }
+  void send(const Node& part) const { os::write_all(output_, wire::encode<Node>(part) + '\n'); }
 
   bool attach_, started_ = false;
   Library library_;

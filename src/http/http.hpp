@@ -1,0 +1,88 @@
+#pragma once
+
+// HTTP/1.1 over TCP, TLS and Unix sockets, with limits on every size and wait.
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+
+namespace gpuvet::http {
+
+using Fields = std::map<std::string, std::string, std::less<>>;
+
+struct Error : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+struct Request {
+  std::string method, path;
+  Fields query;    // decoded
+  Fields headers;  // names in lower case
+  std::string body;
+  std::optional<uid_t> peer;  // the caller, on a Unix socket
+
+  // Whether it has "Authorization: Bearer TOKEN". Takes the same time wherever they differ.
+  bool bears(std::string_view token) const;
+};
+
+struct Response {
+  int status = 200;
+  std::string content_type = "application/json";
+  std::string body;
+  Fields headers;
+};
+
+struct Listeners {
+  std::string address;           // "127.0.0.1:9747", "[::]:9747" or ":9747"; port 0 takes a free one; empty for none
+  std::string certificate, key;  // PEM files; with them the address speaks only TLS
+  std::string socket;            // a Unix socket that every user may connect to; empty for none
+};
+
+// Serves on threads of its own until it is destroyed.
+class Server {
+ public:
+  // A handler may run on several threads at once. An exception that it throws becomes status 500. Throws Error.
+  Server(const Listeners& listeners, std::function<Response(const Request&)> handler);
+  ~Server();
+
+  std::string url() const;  // "http://127.0.0.1:9747"
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+struct Url {
+  bool tls = false;
+  std::string host, port, target;
+  std::string credentials;  // "user:password", sent as basic authentication
+
+  // Throws Error, whose message does not repeat the text.
+  static Url parse(std::string_view text);
+  // Scheme, host and port: a webhook's path is often its secret.
+  std::string name() const;
+};
+
+struct Call {
+  std::string method = "GET";
+  Fields headers;
+  std::string body;
+  double seconds = 10;                      // for all of it
+  size_t largest_reply = size_t{64} << 20;  // bytes
+  std::string authorities;                  // a PEM file to trust instead of the system's
+};
+
+// These give any status that the server sent, follow no redirect, and throw Error if no whole reply came.
+Response fetch(const Url& url, const Call& call);
+Response fetch_local(const std::string& socket, const std::string& target, const Call& call);
+
+std::string percent_encoded(std::string_view text);
+// 256 random bits, in hexadecimal.
+std::string new_token();
+
+}  // namespace gpuvet::http

@@ -1,0 +1,85 @@
+#pragma once
+
+// What an agent knows beyond one report. Times are seconds since 1970.
+
+#include "model/report.hpp"
+
+namespace gpuvet {
+
+BOOST_DEFINE_ENUM_CLASS(EntryKind, event, opened, updated, cleared, acknowledged, impact, job, agent)
+
+// One line of a node's history.
+struct Entry {
+  int64_t id = 0;  // an entry recorded again under its id replaces the earlier one
+  double time = 0;
+  EntryKind kind = EntryKind::agent;
+  Severity severity = Severity::info;
+  std::string title;
+  bool personal = false;             // the title names a process or a job
+  std::vector<std::string> details;  // these may always do so
+  IdSet gpus;
+
+  // Of a finding.
+  std::string rule, finding;
+  bool page = false;
+
+  // Of a logged event, with its repeats.
+  std::optional<EventKind> event;
+  int code = 0;
+  uint64_t count = 1;
+  std::optional<PciAddress> device;
+  std::optional<GpuUuid> uuid;
+};
+
+// One incident, as a receiver hears of it.
+struct Alert {
+  std::string id;  // the same for as long as the incident lasts
+  std::string node, rule;
+  Layer layer = Layer::hardware;
+  Severity severity = Severity::warning;  // never falls
+  bool page = false;                      // nor does this
+  std::string title;
+  std::vector<std::string> subjects, evidence;
+  std::vector<std::string> follows;  // the titles of the incident's other findings
+  std::vector<std::string> jobs;     // that it hit
+  Fix fix;
+  double started = 0;
+};
+
+// How often a GPU has had one Xid in this boot.
+struct XidCount {
+  PciAddress device;
+  int code = 0;
+  uint64_t count = 0;
+  double last = 0;
+};
+
+// Something that the agent reads from or writes to.
+struct SourceStatus {
+  std::string name;
+  bool ok = false;
+  std::optional<double> age;  // seconds since it last succeeded
+  double interval = 0;        // seconds between reads; 0 if it is not polled
+  double seconds = 0;         // that a read takes
+  std::string error;
+};
+
+// Planned work, during which no alert is sent.
+struct Silence {
+  double until = 0;
+  std::vector<std::string> rules;  // all, if none is named
+  std::string by, note;
+};
+
+struct AgentStatus {
+  std::string version;
+  double started = 0;
+  bool stalled = false;  // sampling has stopped, so the report's readings are stale
+  std::optional<double> paused_until;
+  std::optional<Silence> silence;
+  std::optional<double> baseline_learned;
+  std::vector<SourceStatus> sources;
+  std::vector<XidCount> xids;
+};
+
+}  // namespace gpuvet
