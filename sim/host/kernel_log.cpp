@@ -1,4 +1,7 @@
 // /dev/kmsg: an uneventful boot, then the scenario's lines.
+#include "host/kernel_log.hpp"
+
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <cstdio>
@@ -53,7 +56,20 @@ std::vector<std::string> adapter_lines(const Machine& machine, const Port& port)
 
 }  // namespace
 
-KernelLog::KernelLog(const Machine& at_boot) {
+LogLine::LogLine(const Machine& machine, std::string written) : priority(warning) {
+  int skipped = 0;
+  if (int given = 0; std::sscanf(written.c_str(), "<%d>%n", &given, &skipped) == 1 && skipped > 0) priority = given;
+  written.erase(0, std::exchange(skipped, 0));
+  if (double given = 0; std::sscanf(written.c_str(), "[%lf] %n", &given, &skipped) == 1 && skipped > 0) uptime = given;
+  text = fill_placeholders(machine, written.substr(skipped));
+}
+
+KernelLog::KernelLog(const Machine& at_boot, const std::filesystem::path& path) : file_(path, O_CREAT | O_APPEND) {
+  if (!file_) fail(path, "cannot create the kernel log");
+  add_boot(at_boot);
+}
+
+void KernelLog::add_boot(const Machine& at_boot) {
   const Host& host = at_boot.host;
   add(notice, 0,
       fmt::format("Linux version {} (builder@sim) (gcc 13.3.0) #1 SMP PREEMPT_DYNAMIC", host.text("kernel")));
@@ -84,22 +100,16 @@ void KernelLog::add(int priority, double uptime, std::string text) {
   replace_all(text, "\\", "\\x5c");
   replace_all(text, "\n", "\\x0a");
   last_uptime_ = std::max(last_uptime_, uptime);
-  records_ += fmt::format("{},{},{:.0f},-;{}\n", priority, sequence_++, last_uptime_ * 1e6, text);
+  unwritten_ += fmt::format("{},{},{:.0f},-;{}\n", priority, sequence_++, last_uptime_ * 1e6, text);
 }
 
-const std::string& KernelLog::records(const Machine& machine, const std::vector<LogLine>& lines) {
-  const double at_start = machine.host["uptime"].at(0);
-  for (; lines_seen_ < lines.size(); ++lines_seen_) {
-    const LogLine& line = lines[lines_seen_];
-    int priority = warning, skipped = 0;
-    double uptime = line.uptime.value_or(std::max(at_start - 600, at_start / 2));
-    std::string text = line.text;
-    if (int given = 0; std::sscanf(text.c_str(), "<%d>%n", &given, &skipped) == 1 && skipped > 0) priority = given;
-    text.erase(0, std::exchange(skipped, 0));
-    if (double given = 0; std::sscanf(text.c_str(), "[%lf] %n", &given, &skipped) == 1 && skipped > 0) uptime = given;
-    add(priority, uptime, fill_placeholders(machine, text.substr(skipped)));
-  }
-  return records_;
+void KernelLog::add(const LogLine& line, double uptime) {
+  add(line.priority, line.uptime == automatic ? uptime : line.uptime, line.text);
+}
+
+void KernelLog::flush() {
+  if (!unwritten_.empty()) file_.append(unwritten_);
+  unwritten_.clear();
 }
 
 }  // namespace sim

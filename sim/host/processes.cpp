@@ -50,7 +50,7 @@ std::string cgroup_of(const Process& process) {
     return fmt::format("/system.slice/slurmstepd.scope/job_{}/step_0/user/task_{}", process.number("slurm_job"),
                        local_rank(process));
   }
-  return fmt::format("/user.slice/user-1000.slice/session-{}.scope", process.number("pid"));
+  return fmt::format("/user.slice/user-{}.slice/session-{}.scope", process.count("uid", 0), process.number("pid"));
 }
 
 std::string numa_maps(const Process& process) {
@@ -78,10 +78,11 @@ void render_task(const Machine& machine, const Process& process, const std::stri
   const char* state = cpu_seconds.rate > 0 ? "R (running)" : "S (sleeping)";
   tree.line(folder + "/comm", name);
   tree.line(folder + "/status",
-            fmt::format("Name:\t{}\nState:\t{}\nTgid:\t{}\nPid:\t{}\nPPid:\t1\nUid:\t1000\t1000\t1000\t1000\n"
+            fmt::format("Name:\t{}\nState:\t{}\nTgid:\t{}\nPid:\t{}\nPPid:\t1\nUid:\t{}\n"
                         "Threads:\t{}\nCpus_allowed_list:\t{}\nMems_allowed_list:\t0-{}",
-                        name, state, process.number("pid"), task.id, threads, process.text("allowed_cpus"),
-                        std::max(0, numa_node_count(machine.host) - 1)));
+                        name, state, process.number("pid"), task.id,
+                        fmt::format("{0}\t{0}\t{0}\t{0}", process.count("uid", 0)), threads,
+                        process.text("allowed_cpus"), std::max(0, numa_node_count(machine.host) - 1)));
   const int pid = process.number("pid");
   tree.changing(folder + "/stat", cpu_seconds.rate > 0, [=, &cpu_seconds](double seconds) {
     const auto ticks = static_cast<std::uint64_t>(cpu_seconds.at(seconds) * 100) * task.threads_counted;

@@ -40,14 +40,14 @@ std::string fill_placeholders(const Machine& machine, std::string text) {
   return text;
 }
 
-Tree render_host(const Machine& machine, const Timeline& timeline, KernelLog& log) {
+Tree render_host(const Machine& machine, const Timeline& timeline) {
   Tree tree;
   render_system(machine, tree);
   render_pci(machine, tree);
   render_rdma(machine, tree);
   render_processes(machine, tree);
   if (machine.host.is("kmsg")) {
-    tree.entries["dev/kmsg"] = {Entry::Kind::log, log.records(machine, timeline.log()), root_only_mode(machine)};
+    tree.entries["dev/kmsg"] = {Entry::Kind::log, "", root_only_mode(machine)};
   }
   if (!machine.host.is("sysfs")) tree.remove("sys");
   for (const Changes* changes : timeline.active_changes()) {

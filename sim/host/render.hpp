@@ -6,23 +6,7 @@
 
 namespace sim {
 
-class KernelLog {
- public:
-  explicit KernelLog(const Machine& at_boot);
-
-  // The /dev/kmsg records of the boot and of these lines. Lines already seen must come first.
-  const std::string& records(const Machine& machine, const std::vector<LogLine>& lines);
-
- private:
-  void add(int priority, double uptime, std::string text);
-
-  std::string records_;
-  int sequence_ = 0;
-  double last_uptime_ = 0;
-  std::size_t lines_seen_ = 0;
-};
-
-Tree render_host(const Machine& machine, const Timeline& timeline, KernelLog& log);
+Tree render_host(const Machine& machine, const Timeline& timeline);
 
 void render_pci(const Machine& machine, Tree& tree);
 void render_rdma(const Machine& machine, Tree& tree);

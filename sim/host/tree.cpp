@@ -1,38 +1,14 @@
 #include "host/tree.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include <system_error>
+#include <vector>
 
 namespace sim {
 namespace {
 
 namespace fs = std::filesystem;
-
-void write_file(const fs::path& path, std::string_view content, int flags, int mode) {
-  const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, mode);
-  const bool written = file >= 0 && write(file, content.data(), content.size()) == std::ssize(content);
-  const int error = errno;
-  if (file >= 0) close(file);
-  if (!written) throw std::system_error(error, std::generic_category(), path.string());
-}
-
-void make(const fs::path& path, const Entry& entry) {
-  switch (entry.kind) {
-    case Entry::Kind::folder: fs::create_directory(path); break;
-    case Entry::Kind::link: fs::create_symlink(entry.content, path); break;
-    default: write_file(path, entry.content, O_TRUNC, entry.mode);
-  }
-}
-
-// Readers of a log keep it open, so it grows in place.
-void append(const fs::path& path, std::string_view text, int mode) {
-  chmod(path.c_str(), S_IWUSR | mode);
-  write_file(path, text, O_APPEND, mode);
-  chmod(path.c_str(), mode);
-}
 
 bool holds(const Tree& tree, const std::string& folder) {
   const auto first = tree.entries.lower_bound(folder + "/");
@@ -81,7 +57,29 @@ std::string Tree::resolve(const std::string& path) const {
   return resolved;
 }
 
-TreeWriter::TreeWriter(fs::path root, fs::path scratch) : root_(std::move(root)), scratch_(std::move(scratch)) {}
+TreeWriter::TreeWriter(fs::path root, fs::path scratch, fs::path log)
+    : root_(std::move(root)), scratch_(std::move(scratch)), log_(std::move(log)) {}
+
+void TreeWriter::make(const fs::path& path, const Entry& entry) const {
+  switch (entry.kind) {
+    case Entry::Kind::folder: fs::create_directory(path); break;
+    case Entry::Kind::link: fs::create_symlink(entry.content, path); break;
+    case Entry::Kind::file: DiskFile::create(path, entry.content, entry.mode); break;
+    case Entry::Kind::log: chmod(log_.c_str(), entry.mode); fs::create_hard_link(log_, path);
+  }
+}
+
+bool TreeWriter::update_in_place(const std::string& path, const Entry& old, const Entry& entry) const {
+  if (old.kind != entry.kind) return false;
+  if (entry.kind == Entry::Kind::log) return chmod(log_.c_str(), entry.mode) == 0;
+  const fs::path target = root_ / path;
+  if (entry.kind != Entry::Kind::file || !fs::is_regular_file(fs::symlink_status(target))) return false;
+  const DiskFile file(target);
+  if (!file) return false;
+  if (old.mode != entry.mode) chmod(target.c_str(), entry.mode);
+  file.rewrite(entry.content);
+  return true;
+}
 
 void TreeWriter::replace(const std::string& path, const Entry& entry) const {
   make(scratch_, entry);
@@ -96,38 +94,51 @@ void TreeWriter::erase(const std::string& path, const Tree& next) const {
   fs::remove_all(root_ / topmost);
 }
 
+void TreeWriter::remove_missing(const Tree& next) const {
+  std::vector<std::string> missing;
+  for (const auto& [path, entry] : written_.entries) {
+    if (next.entries.contains(path)) continue;
+    missing.push_back(path);
+    if (entry.kind != Entry::Kind::file) continue;
+    if (const DiskFile file(root_ / path); file) file.clear();
+  }
+  for (const std::string& path : missing) erase(path, next);
+}
+
 void TreeWriter::write(Tree tree, double seconds) {
   const bool has_readers = !written_.entries.empty();
-  for (const auto& [path, entry] : written_.entries) {
-    if (!tree.entries.contains(path)) erase(path, tree);
-  }
+  moving_.clear();
+  remove_missing(tree);
   fs::path last_folder;
   for (auto& [path, entry] : tree.entries) {
     if (entry.content_at) entry.content = entry.content_at(seconds);
     const auto found = written_.entries.find(path);
     const Entry* old = found == written_.entries.end() ? nullptr : &found->second;
     if (old && old->kind == entry.kind && old->content == entry.content && old->mode == entry.mode) continue;
+    if (old && update_in_place(path, *old, entry)) continue;
 
     const fs::path target = root_ / path;
     if (target.parent_path() != last_folder) fs::create_directories(last_folder = target.parent_path());
-    if (old && entry.kind == Entry::Kind::log && entry.content.starts_with(old->content)) {
-      append(target, std::string_view(entry.content).substr(old->content.size()), entry.mode);
-    } else if (has_readers) {
+    if (has_readers) {
       replace(path, entry);
     } else {
       make(target, entry);
     }
   }
   written_ = std::move(tree);
+  for (auto& [path, entry] : written_.entries) {
+    if (!entry.content_at || moving_.emplace_back(entry, root_ / path).file) continue;
+    if (errno == EMFILE) throw std::system_error(errno, std::generic_category(), path);
+    moving_.pop_back();
+  }
 }
 
 void TreeWriter::refresh(double seconds) {
-  for (auto& [path, entry] : written_.entries) {
-    if (!entry.content_at) continue;
+  for (auto& [entry, file] : moving_) {
     std::string content = entry.content_at(seconds);
     if (content == entry.content) continue;
     entry.content = std::move(content);
-    replace(path, entry);
+    file.rewrite(entry.content);
   }
 }
 

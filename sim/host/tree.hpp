@@ -3,8 +3,11 @@
 
 #include <filesystem>
 #include <functional>
+#include <list>
 #include <map>
 #include <string>
+
+#include "host/disk_file.hpp"
 
 namespace sim {
 
@@ -33,20 +36,32 @@ struct Tree {
 
 class TreeWriter {
  public:
-  // `scratch` is a file name outside the tree, on the same file system.
-  TreeWriter(std::filesystem::path root, std::filesystem::path scratch);
+  // `scratch` and `log` are file names outside the tree, on the same file system. A log entry is a hard link to `log`.
+  TreeWriter(std::filesystem::path root, std::filesystem::path scratch, std::filesystem::path log);
 
-  // Changes on disk only what differs from the previous tree.
+  // Changes on disk only what differs from the previous tree. As in sysfs, a file keeps its inode, and a
+  // descriptor of a removed one gives nothing.
   void write(Tree tree, double seconds);
   void refresh(double seconds);
 
  private:
+  struct MovingFile {
+    MovingFile(Entry& entry, const std::filesystem::path& path) : entry(entry), file(path) {}
+    Entry& entry;
+    DiskFile file;
+  };
+
+  void make(const std::filesystem::path& path, const Entry& entry) const;
+  bool update_in_place(const std::string& path, const Entry& old, const Entry& entry) const;
+  void remove_missing(const Tree& next) const;
   void replace(const std::string& path, const Entry& entry) const;
   void erase(const std::string& path, const Tree& next) const;
 
   std::filesystem::path root_;
   std::filesystem::path scratch_;
+  std::filesystem::path log_;
   Tree written_;
+  std::list<MovingFile> moving_;
 };
 
 }  // namespace sim

@@ -3,20 +3,21 @@
 #include <fmt/ranges.h>
 
 #include <charconv>
-#include <numeric>
 
 #include "launcher/run.hpp"
-#include "state/shared.hpp"
+#include "launcher/run_folder.hpp"
+#include "state/clients.hpp"
 
 namespace sim {
 namespace {
 
 constexpr int own_failure = 125;
-constexpr const char* usage = R"(usage: gpuvet-sim run [--delay-us N] SCENARIO -- COMMAND...
+constexpr const char* usage = R"(usage: gpuvet-sim run [--delay-us N] [--speed N] SCENARIO -- COMMAND...
        gpuvet-sim list
 inside a run:
        gpuvet-sim fault NAME start|stop
        gpuvet-sim calls
+       gpuvet-sim clients
 
 SCENARIO is a name from `gpuvet-sim list` or the path of a .toml file.)";
 
@@ -34,12 +35,25 @@ Setting delay_setting(std::string_view text) {
   return {.origin = "--delay-us", .part = Part::host, .property = Host::Key("delay_us").index, .number = microseconds};
 }
 
+int speed_of(std::string_view text) {
+  constexpr int fastest = 10'000;
+  int speed = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), speed);
+  if (error != std::errc() || end != text.end() || speed < 1 || speed > fastest) {
+    fail("--speed", fmt::format("expected a whole number from 1 to {}", fastest));
+  }
+  return speed;
+}
+
 int run_command(char** arguments) {
+  int speed = 1;
   std::string name;
   std::vector<Setting> overrides;
   for (; *arguments && std::string_view(*arguments) != "--"; ++arguments) {
     if (std::string_view(*arguments) == "--delay-us" && arguments[1]) {
       overrides.push_back(delay_setting(*++arguments));
+    } else if (std::string_view(*arguments) == "--speed" && arguments[1]) {
+      speed = speed_of(*++arguments);
     } else if (name.empty()) {
       name = *arguments;
     } else {
@@ -49,7 +63,7 @@ int run_command(char** arguments) {
   if (name.empty() || !arguments[0] || !arguments[1]) bad_usage();
   Scenario scenario = load_scenario(name);
   std::ranges::move(overrides, std::back_inserter(scenario.changes.settings));
-  return run(std::move(scenario), arguments + 1);
+  return run(std::move(scenario), speed, arguments + 1);
 }
 
 void switch_fault(std::string_view name, bool wanted) {
@@ -59,19 +73,24 @@ void switch_fault(std::string_view name, bool wanted) {
     names.push_back(fault.name.text());
     if (names.back() != name) continue;
     fault.wanted = wanted;
-    const double deadline = shared.seconds() + 10;
-    while (fault.active != fault.wanted) {
-      if (shared.finished || shared.seconds() > deadline) throw std::runtime_error("the run does not answer");
-      usleep(1000);
+    wake_launcher();
+    for (const double deadline = true_seconds() + 10;;) {
+      const std::uint32_t heard = shared.news.rings;
+      if (fault.active == fault.wanted) return;
+      if (shared.finished || true_seconds() > deadline) throw std::runtime_error("the run does not answer");
+      shared.news.wait(heard, 1);
     }
-    return;
   }
   throw std::runtime_error(fmt::format("unknown fault '{}'; this scenario has [{}]", name, fmt::join(names, ", ")));
 }
 
 void print_calls() {
   const Shared& shared = enclosing_run();
-  fmt::print("{}\n", std::accumulate(shared.calls.begin(), shared.calls.end(), std::uint64_t{0}));
+  std::uint64_t total = 0;
+  for (std::size_t index = 0; index < function_count; ++index) {
+    if (!functions[index].waits) total += shared.calls[index];
+  }
+  fmt::print("{}\n", total);
   for (std::size_t index = 0; index < function_count; ++index) {
     if (const std::uint64_t count = shared.calls[index]) fmt::print("{} {}\n", functions[index].name, count);
   }
@@ -86,6 +105,9 @@ int dispatch(int count, char** arguments) {
     switch_fault(words[1], words[2] == "start");
   } else if (words[0] == "calls" && words.size() == 1) {
     print_calls();
+  } else if (words[0] == "clients" && words.size() == 1) {
+    enclosing_run();
+    fmt::print("{}\n", count_clients());
   } else if (words[0] == "list" && words.size() == 1) {
     for (const std::string& name : scenario_names()) fmt::print("{:24}{}\n", name, load_scenario(name).description);
   } else if (words[0] == "--help") {

@@ -5,6 +5,7 @@
 namespace sim {
 
 // Runs a null-terminated command on the scenario's machine and returns its exit status, as a shell would.
-int run(Scenario scenario, char** command);
+// Its time passes `speed` times as fast.
+int run(Scenario scenario, int speed, char** command);
 
 }  // namespace sim

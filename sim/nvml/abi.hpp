@@ -15,9 +15,11 @@ enum Status : int {
   no_permission = 4,
   insufficient_size = 7,
   driver_not_loaded = 9,
+  timed_out = 10,
   function_not_found = 13,
   gpu_is_lost = 15,
   version_mismatch = 25,
+  unknown_error = 999,
 };
 
 using Handle = const void*;
@@ -106,6 +108,31 @@ struct Utilization {
 
 struct MemoryInfo {
   std::uint64_t total, free, used;
+};
+
+struct EventData {
+  Handle gpu;
+  std::uint64_t type, data;
+  unsigned gpu_instance, compute_instance;
+};
+
+struct GpmSupport {
+  unsigned version, supported;
+};
+
+struct GpmMetric {
+  unsigned id;
+  Status status;
+  double value;
+  const char *short_name, *long_name, *unit;
+};
+
+struct GpmRequest {
+  unsigned version, metric_count;
+  const void *first_sample, *second_sample;
+
+  // They follow in an array whose length depends on the caller's header.
+  GpmMetric* metrics() { return reinterpret_cast<GpmMetric*>(this + 1); }
 };
 
 }  // namespace sim::nvml

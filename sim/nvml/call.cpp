@@ -16,7 +16,7 @@ struct Behaviour {
 
 Behaviour behaviour_of(const Shared& run, FunctionId function, int gpu) {
   return run.read([&](const Machine& machine, double) {
-    Behaviour behaviour{.delay_ms = machine.host["delay_us"].value / 1000};
+    Behaviour behaviour{.delay_ms = functions[function.index].waits ? 0 : machine.host["delay_us"].value / 1000};
     for (const CallRule& rule : machine.call_rules) {
       if (!(rule.targets >> gpu & 1) || !rule.applies_to[function.index]) continue;
       behaviour = {rule.hang, rule.crash, rule.error, behaviour.delay_ms + rule.delay_ms};
@@ -49,17 +49,25 @@ int gpu_index(Handle handle) {
   return -1;
 }
 
-Status enter(FunctionId function, int gpu, bool needs_init) {
+Status readiness(const Shared& run, Needs needs) {
+  if (needs != Needs::nothing && init_count == 0) return uninitialized;
+  if (needs != Needs::driver || driver_unloads_at_init == run.driver_unloads) return success;
+  return run.machine.host.is("driver_loaded") ? unknown_error : driver_not_loaded;
+}
+
+Status enter(FunctionId function, int gpu, Needs needs) {
   Shared* run = current_run();
-  if (!run) return needs_init ? uninitialized : driver_not_loaded;
+  if (!run) return needs == Needs::nothing ? driver_not_loaded : uninitialized;
   run->calls[function.index].fetch_add(1, std::memory_order_relaxed);
   if (run->machine.host.number("driver_branch") < functions[function.index].first_branch) return function_not_found;
-  if (needs_init && init_count == 0) return uninitialized;
+  if (const Status status = readiness(*run, needs)) return status;
 
+  std::uint32_t heard = run->news.rings;
   Behaviour behaviour = behaviour_of(*run, function, gpu);
   for (; behaviour.hang; behaviour = behaviour_of(*run, function, gpu)) {
     if (run->finished) return gpu_is_lost;
-    sleep_ms(20);
+    run->news.wait(heard, 1);
+    heard = run->news.rings;
   }
   sleep_ms(behaviour.delay_ms);
   if (behaviour.crash) raise(SIGSEGV);

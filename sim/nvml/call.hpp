@@ -29,6 +29,11 @@ struct View {
 };
 
 inline std::atomic<int> init_count;
+inline std::atomic<std::uint32_t> driver_unloads_at_init;
+
+// What a call cannot do without. `driver` is the very one that the process initialised with.
+enum class Needs { nothing, init, driver };
+Status readiness(const Shared& run, Needs needs);
 
 void sleep_ms(double milliseconds);
 
@@ -36,7 +41,7 @@ void sleep_ms(double milliseconds);
 int gpu_index(Handle handle);
 
 // Counts the call and applies its delay and rules. Anything but success is the call's answer.
-Status enter(FunctionId function, int gpu = CallRule::no_gpu, bool needs_init = true);
+Status enter(FunctionId function, int gpu = CallRule::no_gpu, Needs needs = Needs::driver);
 
 Status copy_text(std::string_view text, char* buffer, unsigned size);
 

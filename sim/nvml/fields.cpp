@@ -1,5 +1,5 @@
 // nvmlDeviceGetFieldValues: which driver branch and generation answers each field id, and with what.
-#include "nvml/call.hpp"
+#include "nvml/gauges.hpp"
 
 namespace sim::nvml {
 namespace {
@@ -40,8 +40,8 @@ Reading ecc_field(const View& view, unsigned id) {
   return sum;
 }
 
-Reading power_field(const View& view, unsigned scope, Gpu::Key watts) {
-  const auto milliwatts = static_cast<std::uint64_t>(view.gpu[watts].value * 1000);
+Reading power_field(const View& view, unsigned scope, double watts) {
+  const auto milliwatts = static_cast<std::uint64_t>(watts * 1000);
   // A Grace module is two GPUs and their CPU.
   if (scope == 1) return when(view.gpu.is("c2c_links"), narrow(2 * milliwatts + 100'000));
   return when(scope == 0, narrow(milliwatts));
@@ -190,7 +190,7 @@ Reading gpu_field(const View& view, unsigned id, unsigned scope) {
     case 31: return when(retires_pages(), narrow(gpu.is("retirement_pending")));
     case 74: return wide(view.count("power_cap_ns"));
     case 75: return wide(view.count("sw_thermal_ns") + view.count("hw_thermal_ns"));
-    case 82: return when(gpu.is("max_memory_temperature"), narrow(view.count("memory_temperature")));
+    case 82: return when(gpu.is("max_memory_temperature"), narrow(temperature(view, "memory_temperature")));
     case 83: return wide(view.count("energy_mj"));
     case 90: return common_link_speed(view);
     case 91: return narrow(gpu.links().size());
@@ -202,10 +202,10 @@ Reading gpu_field(const View& view, unsigned id, unsigned scope) {
     case 145: return remaps("remap_failed");
     case 147: return when(!gpu.links().empty(), narrow(view.count("switch_links")));
     case 169: return narrow(view.count("pcie_recoveries"));
-    case 185: return when(view.architecture() > ampere, power_field(view, scope, "power_w"));
-    case 186: return power_field(view, scope, "power_w");
-    case 189: return power_field(view, scope, "default_power_limit_w");
-    case 190: return power_field(view, scope, "power_limit_w");
+    case 185: return when(view.architecture() > ampere, power_field(view, scope, power_watts(view)));
+    case 186: return power_field(view, scope, power_watts(view));
+    case 189: return power_field(view, scope, gpu["default_power_limit_w"].value);
+    case 190: return power_field(view, scope, gpu["power_limit_w"].value);
     case 193: return limit("shutdown_temperature");
     case 194: return limit("slowdown_temperature");
     case 195: return when(gpu.is("max_memory_temperature"), limit("max_temperature"));

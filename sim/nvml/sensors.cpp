@@ -1,5 +1,5 @@
 // Temperatures, power, clocks and load.
-#include "nvml/call.hpp"
+#include "nvml/gauges.hpp"
 
 namespace sim::nvml {
 namespace {
@@ -8,12 +8,13 @@ Status clock_of(FunctionId function, Handle handle, unsigned type, unsigned* mhz
   constexpr unsigned memory = 2, video = 3;
   return gpu_call(function, handle, mhz, [&](const View& view) {
     if (type > video) return invalid_argument;
-    return put(mhz, type == memory ? view.gpu.number("memory_clock") : view.gpu.number(sm_clock));
+    if (type == memory) return put(mhz, view.gpu.number("memory_clock"));
+    return put(mhz, sm_clock.index == Gpu::Key("sm_clock").index ? sm_clock_mhz(view) : view.gpu.number(sm_clock));
   });
 }
 
 Status die_temperature(const View& view, unsigned sensor, int* celsius) {
-  return sensor == 0 ? put(celsius, view.gpu.number("temperature")) : invalid_argument;
+  return sensor == 0 ? put(celsius, temperature(view, "temperature")) : invalid_argument;
 }
 
 }  // namespace
@@ -39,12 +40,13 @@ NVML_API Status nvmlDeviceGetTemperatureThreshold(Handle gpu, unsigned threshold
 NVML_API Status nvmlDeviceGetMarginTemperature(Handle gpu, MarginTemperature* margin) {
   return versioned_call(__func__, gpu, margin, [&](const View& view) {
     if (view.architecture() < ada) return not_supported;
-    return put(&margin->celsius, view.gpu.number("max_temperature") - view.gpu.number("temperature"));
+    return put(&margin->celsius, view.gpu.number("max_temperature") - temperature(view, "temperature"));
   });
 }
 
 NVML_API Status nvmlDeviceGetPowerUsage(Handle gpu, unsigned* milliwatts) {
-  return gpu_number(__func__, gpu, milliwatts, "power_w", 1000);
+  return gpu_call(__func__, gpu, milliwatts,
+                  [&](const View& view) { return put(milliwatts, power_watts(view) * 1000); });
 }
 
 NVML_API Status nvmlDeviceGetEnforcedPowerLimit(Handle gpu, unsigned* milliwatts) {
@@ -85,7 +87,7 @@ NVML_API Status nvmlDeviceGetCurrentClocksThrottleReasons(Handle gpu, std::uint6
 
 NVML_API Status nvmlDeviceGetUtilizationRates(Handle gpu, Utilization* percent) {
   return gpu_call(__func__, gpu, percent, [&](const View& view) {
-    const unsigned busy = view.gpu.number("utilization");
+    const unsigned busy = utilization_percent(view);
     return view.gpu.is("mig") ? not_supported : put(percent, Utilization{busy, busy / 2});
   });
 }

@@ -1,27 +1,46 @@
 // Start-up, versions and finding GPUs.
 #include <fcntl.h>
+#include <pthread.h>
 
 #include <cstdio>
 
 #include "nvml/call.hpp"
+#include "state/clients.hpp"
 
 namespace sim::nvml {
 namespace {
 
 std::atomic<std::uint32_t> attached_gpus;
 
-Status initialise(FunctionId function) {
-  if (const Status status = enter(function, CallRule::no_gpu, false)) return status;
-  if (!current_run()->machine.host.is("driver_loaded")) return driver_not_loaded;
-  const Machine& machine = current_run()->machine;
+// Guards the first initialisation and the last shutdown, with the descriptors that are held between them.
+pthread_mutex_t session_mutex = PTHREAD_MUTEX_INITIALIZER;
+FixedList<int, max_gpus + 1> held_files;
+
+void begin_session(const Shared& run) {
+  driver_unloads_at_init = run.driver_unloads.load();
+  held_files[held_files.size++] = become_client();
   // The real library opens each GPU's device file in turn, and keeps it open.
-  if (const double cost = machine.host["open_ms"].value; cost > 0) {
-    for ([[maybe_unused]] const Gpu& gpu : machine.gpus) {
-      open("/dev/null", O_RDONLY | O_CLOEXEC);
+  if (const double cost = run.machine.host["open_ms"].value; cost > 0) {
+    for ([[maybe_unused]] const Gpu& gpu : run.machine.gpus) {
+      held_files[held_files.size++] = open("/dev/null", O_RDONLY | O_CLOEXEC);
       sleep_ms(cost);
     }
   }
+}
+
+void end_session() {
+  for (const int file : held_files) close(file);
+  held_files.size = 0;
+  attached_gpus = 0;
+}
+
+Status initialise(FunctionId function) {
+  if (const Status status = enter(function, CallRule::no_gpu, Needs::nothing)) return status;
+  if (!current_run()->machine.host.is("driver_loaded")) return driver_not_loaded;
+  pthread_mutex_lock(&session_mutex);
+  if (init_count == 0) begin_session(*current_run());
   ++init_count;
+  pthread_mutex_unlock(&session_mutex);
   return success;
 }
 
@@ -40,8 +59,11 @@ NVML_API Status nvmlInit_v2() { return initialise(__func__); }
 NVML_API Status nvmlInitWithFlags(unsigned) { return initialise(__func__); }
 
 NVML_API Status nvmlShutdown() {
-  if (const Status status = enter(__func__)) return status;
-  if (--init_count == 0) attached_gpus = 0;
+  if (const Status status = enter(__func__, CallRule::no_gpu, Needs::init)) return status;
+  pthread_mutex_lock(&session_mutex);
+  if (init_count == 1) end_session();
+  if (init_count > 0) --init_count;
+  pthread_mutex_unlock(&session_mutex);
   return success;
 }
 

@@ -110,6 +110,10 @@ void derive_load(Gpu& gpu, int index) {
   fill(gpu["sm_clock"], load > 0 ? gpu["max_sm_clock"].value : 345);
   fill(gpu["clock_reasons"], load > 0 ? 0 : 1);
   gpu["energy_mj"].rate = gpu["power_w"].value * 1000;
+  for (const Activity& activity : activities) {
+    fill(gpu[activity.percent], gpu["utilization"].value * activity.share_of_utilization);
+    gpu[activity.integral].rate = gpu[activity.percent].value;
+  }
 
   struct Reason {
     int bit;
@@ -160,10 +164,8 @@ void derive_port(const Machine& machine, Port& port) {
   port["interface"] = intern(fmt::format("{}{}p{}s{}f{}", infiniband ? "ib" : "en", domain, device.number("bus"),
                                          device.number("slot"), device.number("function")));
   if (active) return;
-  constexpr Port::Key traffic[] = {"port_xmit_data", "port_rcv_data",  "port_xmit_packets",    "port_rcv_packets",
-                                   "port_xmit_wait", "rx_packets_phy", "tx_packets_phy",       "rx_bytes_phy",
-                                   "tx_bytes_phy",   "rx_bits_phy",    "rx_corrected_bits_phy"};
-  for (const Port::Key key : traffic) port[key].rate = 0;
+  for (const Port::Key key : port_traffic) port[key].rate = 0;
+  port["rx_bits_phy"].rate = port["rx_corrected_bits_phy"].rate = 0;
 }
 
 }  // namespace
@@ -187,6 +189,7 @@ void derive(Machine& machine) {
   }
   for (Gpu& gpu : machine.gpus) derive_links(machine, gpu);
   for (Port& port : machine.ports) derive_port(machine, port);
+  add_noise(machine);
 }
 
 }  // namespace sim

@@ -112,7 +112,7 @@ void read_counter(const toml::node& node, Setting& setting) {
 
 Setting read_setting(const PartSyntax& syntax, const std::vector<std::string>& keys, const toml::node& node) {
   const auto property = std::ranges::find(syntax.properties, keys.back(), &Property::name);
-  if (property == syntax.properties.end() || property->type == Type::internal) {
+  if (property == syntax.properties.end() || property->type == Type::internal || property->type == Type::integral) {
     reject(node, fmt::format("unknown key '{}' in {}", keys.back(), syntax.name));
   }
   Setting setting{origin_of(node.source()),
@@ -121,6 +121,7 @@ Setting read_setting(const PartSyntax& syntax, const std::vector<std::string>& k
                   static_cast<std::size_t>(property - syntax.properties.begin())};
   switch (property->type) {
     case Type::flag: setting.number = flag_of(node); break;
+    case Type::signed_number: setting.number = number_of(node, -1e9); break;
     case Type::ber: setting.number = ber_of(node); break;
     case Type::text: setting.text = text_of(node); break;
     case Type::counter: read_counter(node, setting); break;
@@ -212,11 +213,17 @@ void read_fault(const std::string& name, const toml::node& node, std::vector<Fau
       fault.start = number_of(value);
     } else if (key == "stop") {
       fault.stop = number_of(value);
+    } else if (key == "log_per_second") {
+      fault.log_per_second = number_of(value);
+    } else if (key == "log_count") {
+      fault.log_count = static_cast<std::uint64_t>(std::min(number_of(value), 1e18));
     } else {
       read_change(key, value, fault.changes);
     }
   }
   if (fault.start && fault.stop && *fault.stop <= *fault.start) reject(node, "a fault must stop after it starts");
+  if (fault.log_per_second > 0 && fault.changes.log.empty()) reject(node, "log_per_second needs a log line to repeat");
+  if (fault.log_per_second == 0 && fault.log_count != Fault().log_count) reject(node, "log_count needs log_per_second");
 }
 
 Branch read_branch(const toml::node& node) {

@@ -56,6 +56,8 @@ struct Fault {
   std::string name;
   std::optional<double> start = 0;  // Empty: on demand.
   std::optional<double> stop;
+  double log_per_second = 0;  // Above zero, its log lines repeat.
+  std::uint64_t log_count = UINT64_MAX;
   Changes changes;
 };
 
@@ -93,6 +95,12 @@ void wire_links(Machine& machine);
 
 // Fills in automatic values and lets one change show everywhere that it would on a real machine.
 void derive(Machine& machine);
+
+// Part of `derive`.
+void add_noise(Machine& machine);
+
+// Restarts the counters that do not outlast a reset.
+void reset_counters(Gpu& gpu, double seconds);
 
 // Both throw when a selector names something that the machine lacks.
 std::vector<Cell*> select_cells(Machine& machine, const Setting& setting);

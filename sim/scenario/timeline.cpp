@@ -33,7 +33,7 @@ void step_counters(Machine& machine, const Changes& fault, double seconds) {
   for (const Setting& setting : fault.settings) {
     if (!setting.is_counter) continue;
     for (Cell* cell : select_cells(machine, setting)) {
-      if (setting.reset) cell->value = -cell->rate * seconds;
+      if (setting.reset) cell->zero(seconds);
       cell->value += setting.number.value_or(0);
     }
   }
@@ -43,9 +43,9 @@ void step_counters(Machine& machine, const Changes& fault, double seconds) {
 template <const auto& table>
 void carry(Record<table>& next, const Record<table>& current, double seconds) {
   for (std::size_t index = 0; index < next.cells.size(); ++index) {
-    if (table[index].type != Type::counter) continue;
+    if (table[index].type != Type::counter && table[index].type != Type::integral) continue;
     Cell& cell = next.cells[index];
-    cell.value = current.cells[index].value + (current.cells[index].rate - cell.rate) * seconds;
+    cell.value = current.cells[index].value + (current.cells[index].growth(seconds) - cell.growth(seconds));
   }
 }
 
@@ -59,6 +59,27 @@ void carry_counters(Machine& next, const Machine& current, double seconds) {
   carry_each(next.ports, current.ports);
   carry_each(next.processes, current.processes);
   for (int gpu = 0; gpu < next.gpus.size; ++gpu) carry_each(next.gpus[gpu].all_links, current.gpus[gpu].all_links);
+}
+
+void reset_gpus(Machine& next, const Machine& current, double seconds) {
+  const bool reloaded = next.host.is("driver_loaded") && !current.host.is("driver_loaded");
+  for (int index = 0; index < next.gpus.size; ++index) {
+    Gpu& gpu = next.gpus[index];
+    if (reloaded || (gpu.is("reset") && !current.gpus[index].is("reset"))) reset_counters(gpu, seconds);
+  }
+}
+
+std::vector<Xid> unlogged_xids(Machine& machine, const Changes& fault) {
+  std::vector<Xid> xids;
+  for (const Setting& setting : fault.settings) {
+    if (setting.part != Part::gpu || setting.property != Gpu::Key("xid").index || *setting.number < 1) continue;
+    const std::vector<Cell*> cells = select_cells(machine, setting);
+    for (Gpu& gpu : machine.gpus) {
+      if (std::ranges::count(cells, &gpu["xid"]) == 0) continue;
+      xids.push_back({machine.gpus.index_of(gpu), static_cast<unsigned>(*setting.number)});
+    }
+  }
+  return xids;
 }
 
 }  // namespace
@@ -83,7 +104,6 @@ Timeline::Timeline(Scenario scenario, Shared& shared)
     if (setting.part == Part::link) apply(machine, setting, Totals::set);
   }
   add_call_rules(machine, scenario_.changes);
-  for (const std::string& line : scenario_.changes.log) log_.push_back({{}, line});
 
   for (const Fault& fault : scenario_.faults) {
     if (shared.faults.size == shared.faults.capacity) fail(scenario_.name, "too many faults");
@@ -114,6 +134,11 @@ void Timeline::declare_processes(const Changes& changes) {
 
 void Timeline::follow_schedule(double seconds) {
   const auto is_due = [&](std::optional<double> time) { return time && *time > scheduled_until_ && *time <= seconds; };
+  // One moment at a time, or a fault that is shorter than a tick would never show.
+  for (const Fault& fault : scenario_.faults) {
+    if (is_due(fault.start)) seconds = *fault.start;
+    if (is_due(fault.stop)) seconds = *fault.stop;
+  }
   for (int index = 0; const Fault& fault : scenario_.faults) {
     std::atomic<bool>& wanted = shared_.faults[index++].wanted;
     if (is_due(fault.start)) wanted = true;
@@ -137,15 +162,25 @@ void Timeline::publish(const std::vector<bool>& wanted, bool first) {
 
   ++shared_.revision;
   const double seconds = first ? 0 : shared_.seconds();
-  if (!first) carry_counters(*next, shared_.machine, seconds);
-  for (std::size_t index = 0; index < wanted.size(); ++index) {
-    if (!wanted[index] || active_[index]) continue;
-    const Changes& started = scenario_.faults[index].changes;
-    step_counters(*next, started, seconds);
-    for (const std::string& line : started.log) log_.push_back({next->host["uptime"].at(seconds), line});
+  if (!first) {
+    carry_counters(*next, shared_.machine, seconds);
+    reset_gpus(*next, shared_.machine, seconds);
   }
+  for (std::size_t index = 0; index < wanted.size(); ++index) {
+    const Fault& fault = scenario_.faults[index];
+    if (!wanted[index]) {
+      std::erase_if(active_faults_, [&](const ActiveFault& active) { return active.fault == &fault; });
+    }
+    if (!wanted[index] || active_[index]) continue;
+    step_counters(*next, fault.changes, seconds);
+    active_faults_.push_back({&fault, seconds, unlogged_xids(*next, fault.changes)});
+  }
+  const bool unloaded = shared_.machine.host.is("driver_loaded") && !next->host.is("driver_loaded");
   shared_.machine = *next;
+  shared_.clock_step_ns = static_cast<std::int64_t>(std::min(next->host["clock_step"].value, 1e9) * 1e9);
+  if (unloaded) ++shared_.driver_unloads;
   ++shared_.revision;
+  shared_.news.ring();
   active_ = wanted;
 }
 
@@ -159,6 +194,7 @@ bool Timeline::advance() {
 
 void Timeline::confirm() {
   for (int index = 0; index < shared_.faults.size; ++index) shared_.faults[index].active = active_[index];
+  shared_.news.ring();
 }
 
 std::vector<const Changes*> Timeline::active_changes() const {

@@ -8,9 +8,10 @@
 
 namespace sim {
 
-struct LogLine {
-  std::optional<double> uptime;  // Empty for a line from before the run.
-  std::string text;
+struct ActiveFault {
+  const Fault* fault;
+  double started_at;
+  std::vector<Xid> unlogged_xids;  // Its `gpu.G.xid` settings.
 };
 
 class Timeline {
@@ -26,7 +27,8 @@ class Timeline {
 
   // The scenario's own changes, then those of its active faults.
   std::vector<const Changes*> active_changes() const;
-  const std::vector<LogLine>& log() const { return log_; }
+  // In the order that they started.
+  const std::vector<ActiveFault>& active_faults() const { return active_faults_; }
 
  private:
   void declare_processes(const Changes& changes);
@@ -38,7 +40,7 @@ class Timeline {
   Shared& shared_;
   std::unique_ptr<Machine> baseline_ = std::make_unique<Machine>();
   std::vector<bool> active_;
-  std::vector<LogLine> log_;
+  std::vector<ActiveFault> active_faults_;
   double scheduled_until_ = -1;
 };
 

@@ -8,6 +8,7 @@ namespace sim {
 struct Function {
   std::string_view name;
   int first_branch = 0;  // The oldest driver branch that has it.
+  bool waits = false;    // Its time is spent asleep, so it is no part of a client's cost.
 };
 
 // clang-format off
@@ -38,6 +39,10 @@ inline constexpr Function functions[] = {
     {"nvmlDeviceGetUtilizationRates"}, {"nvmlDeviceGetMemoryInfo"}, {"nvmlDeviceGetVirtualizationMode"},
     {"nvmlDeviceGetPersistenceMode"}, {"nvmlDeviceGetMigMode"}, {"nvmlDeviceGetComputeRunningProcesses_v3", 510},
     {"nvmlDeviceGetGraphicsRunningProcesses_v3", 510}, {"nvmlDeviceGetMPSComputeRunningProcesses_v3", 510},
+    {"nvmlEventSetCreate"}, {"nvmlEventSetFree"}, {"nvmlDeviceGetSupportedEventTypes"}, {"nvmlDeviceRegisterEvents"},
+    {.name = "nvmlEventSetWait_v2", .waits = true},
+    {"nvmlGpmQueryDeviceSupport", 520}, {"nvmlGpmSampleAlloc", 520}, {"nvmlGpmSampleFree", 520},
+    {"nvmlGpmSampleGet", 520}, {"nvmlGpmMetricsGet", 520}, {"nvmlDeviceGetPcieThroughput"},
 };
 // clang-format on
 

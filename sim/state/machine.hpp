@@ -41,6 +41,24 @@ struct Gpu : Record<property::gpu> {
   bool initialised() const { return is("persistence") || is("in_use"); }
 };
 
+// A percentage that GPM reports as a mean between two samples.
+struct Activity {
+  unsigned gpm_metric;
+  Gpu::Key percent;
+  Gpu::Key integral;
+  double share_of_utilization;  // Unless set.
+};
+
+inline constexpr Activity activities[] = {{1, "utilization", "graphics_integral", 1},
+                                          {2, "sm_activity", "sm_integral", 0.9},
+                                          {3, "sm_occupancy", "occupancy_integral", 0.4},
+                                          {5, "tensor_activity", "tensor_integral", 0.6},
+                                          {10, "dram_activity", "dram_integral", 0.5}};
+
+inline constexpr Port::Key port_traffic[] = {"port_xmit_data",   "port_rcv_data",  "port_xmit_packets",
+                                             "port_rcv_packets", "port_xmit_wait", "rx_packets_phy",
+                                             "tx_packets_phy",   "rx_bytes_phy",   "tx_bytes_phy"};
+
 enum Architecture { volta = 5, turing = 6, ampere = 7, ada = 8, hopper = 9, blackwell = 10 };
 
 // What some NVML calls do instead of answering at once.

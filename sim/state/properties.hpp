@@ -6,11 +6,13 @@
 namespace sim::property {
 
 constexpr Property number(std::string_view name, double initial = 0) { return {name, Type::number, initial}; }
+constexpr Property signed_number(std::string_view name) { return {name, Type::signed_number}; }
 constexpr Property flag(std::string_view name, bool initial = false) { return {name, Type::flag, initial ? 1.0 : 0.0}; }
 constexpr Property text(std::string_view name, std::string_view initial = "") { return {name, Type::text, 0, initial}; }
 constexpr Property ranges(std::string_view name) { return {name, Type::ranges}; }
 constexpr Property list(std::string_view name) { return {name, Type::list}; }
 constexpr Property internal(std::string_view name, double initial = 0) { return {name, Type::internal, initial}; }
+constexpr Property integral(std::string_view name) { return {name, Type::integral}; }
 constexpr Property ber(std::string_view name, int coefficient, int exponent) {
   return {name, Type::ber, static_cast<double>(coefficient << 8 | exponent)};
 }
@@ -34,6 +36,7 @@ inline constexpr Property host[] = {
     flag("fabric_manager"), flag("persistenced", true), number("cc_feature"), number("multi_gpu_mode"),
     flag("root", true), flag("container"), flag("sysfs", true), flag("kmsg", true), flag("host_pids", true),
     number("delay_us"), number("attach_ms"), number("open_ms"), internal("driver_branch"),
+    flag("nvml_events", true), number("noise"), signed_number("clock_step"),
 };
 
 inline constexpr Property gpu[] = {
@@ -41,6 +44,7 @@ inline constexpr Property gpu[] = {
     number("subsystem_id"), number("architecture"), number("brand", 14), number("module_id", automatic),
     flag("visible", true), flag("lost"), flag("persistence", true), flag("mig"), number("virtualization"),
     number("recovery_action"), ranges("cpu_affinity"), ranges("memory_affinity"), number("memory_node", automatic),
+    number("xid"), flag("reset"),
 
     number("nvlink_version"), number("nvlink_mbps"), list("switches"), list("peers"), number("p2p_status"),
     number("fabric_state", automatic), number("fabric_status"), number("fabric_health_mask"),
@@ -56,6 +60,9 @@ inline constexpr Property gpu[] = {
     number("application_clock", automatic), number("default_application_clock", automatic),
     number("clock_reasons", automatic), number("performance_state"), counter("energy_mj"),
     counter("power_cap_ns"), counter("sw_thermal_ns"), counter("hw_thermal_ns"), counter("power_brake_ns"),
+    number("sm_activity", automatic), number("sm_occupancy", automatic), number("tensor_activity", automatic),
+    number("dram_activity", automatic), integral("graphics_integral"), integral("sm_integral"),
+    integral("occupancy_integral"), integral("tensor_integral"), integral("dram_integral"),
 
     flag("ecc", true), number("ecc_pending", automatic),
     counter("dram_corrected"), counter("dram_uncorrected"), counter("sram_corrected"), counter("sram_uncorrected"),
@@ -144,7 +151,7 @@ inline constexpr Property port[] = {
 inline constexpr Property process[] = {
     list("command"), flag("running", true), number("pid", automatic), ranges("gpus"), text("context", "compute"),
     number("gpu_memory_mib", 30720), ranges("cpus"), ranges("allowed_cpus"), ranges("cpuset"), list("memory_mib"),
-    counter("cpu_seconds"), list("env"), number("slurm_job"), text("pod"), text("cgroup"),
+    counter("cpu_seconds"), list("env"), number("slurm_job"), text("pod"), text("cgroup"), number("uid", 1000),
     internal("name"), internal("gpu_mask"),
 };
 // clang-format on

@@ -6,9 +6,12 @@
 #include <cstdint>
 #include <string_view>
 
+#include "state/noise.hpp"
+
 namespace sim {
 
-enum class Type { number, flag, counter, text, ranges, list, ber, internal };
+// An integral is a counter that, like anything internal, no scenario sets.
+enum class Type { number, signed_number, flag, counter, text, ranges, list, ber, internal, integral };
 
 // Where the host shows a counter.
 enum class Group { none, aer_correctable, port_counters, port_hw_counters, ethtool };
@@ -31,8 +34,17 @@ inline const char* text_pool = nullptr;
 struct Cell {
   double value;
   double rate;
+  float noise;  // The most that a gauge strays, or the share by which a counter's rate does.
+  std::uint32_t stream;
 
-  double at(double seconds) const { return value + rate * seconds; }
+  double growth(double seconds) const {
+    return rate * (noise == 0 || rate == 0 ? seconds : seconds + noise * wander(stream, seconds));
+  }
+  double at(double seconds) const { return value + growth(seconds); }
+  void zero(double seconds) { value = -growth(seconds); }
+  double gauge(double seconds) const {
+    return value + noise * random_at(4 * stream, static_cast<std::int64_t>(seconds));
+  }
   std::uint64_t count(double seconds, int bits = 63) const {
     return std::min(static_cast<std::uint64_t>(std::clamp(at(seconds), 0.0, 9e18)), (std::uint64_t{1} << bits) - 1);
   }

@@ -8,19 +8,15 @@
 
 #include <atomic>
 #include <cstdlib>
-#include <ctime>
 
+#include "state/bell.hpp"
+#include "state/clock.hpp"
 #include "state/machine.hpp"
+#include "state/xids.hpp"
 
 namespace sim {
 
 inline constexpr const char* state_variable = "SIM_STATE";
-
-inline double clock_seconds(clockid_t clock) {
-  timespec now{};
-  clock_gettime(clock, &now);
-  return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
-}
 
 struct FaultSwitch {
   Cell name;
@@ -29,16 +25,21 @@ struct FaultSwitch {
 };
 
 struct Shared {
-  double started_at;
+  double started_at;  // By the true clock.
+  int speed;
+  std::atomic<std::int64_t> clock_step_ns;
+  std::atomic<std::uint32_t> driver_unloads;
+  Bell news;  // Rings for a new machine, a confirmed fault, an Xid and the end of the run.
   std::atomic<bool> finished;
   std::atomic<std::uint32_t> revision;  // Odd while the machine is being replaced.
   std::array<std::atomic<std::uint64_t>, function_count> calls;
   std::atomic<std::uint64_t> field_entries;
   FixedList<FaultSwitch, 64> faults;
   Machine machine;
+  XidRing xids;
   std::array<char, 1 << 20> texts;
 
-  double seconds() const { return clock_seconds(CLOCK_MONOTONIC) - started_at; }
+  double seconds() const { return (true_seconds() - started_at) * speed; }
 
   // Runs `reader(machine, seconds)`, again if the machine changed under it, so that no counter is seen to go back.
   template <class Reader>
@@ -53,9 +54,11 @@ struct Shared {
   }
 };
 
+inline int open_state(const char* path) { return path ? open(path, O_RDWR | O_CLOEXEC) : -1; }
+
 // Returns null unless `path` is a state file made by this build.
 inline Shared* map_shared(const char* path) {
-  const int file = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
+  const int file = open_state(path);
   if (file < 0) return nullptr;
   const bool fits = lseek(file, 0, SEEK_END) == sizeof(Shared);
   void* memory = fits ? mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0) : MAP_FAILED;
