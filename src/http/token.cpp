@@ -1,0 +1,35 @@
+#include <sys/random.h>
+
+#include <array>
+
+#include "http/socket.hpp"
+#include "http/url.hpp"
+
+namespace gpuvet::http {
+
+std::string new_token() {
+  std::array<unsigned char, 32> bytes{};
+  // A request this small is never cut short.
+  while (::getrandom(bytes.data(), bytes.size(), 0) < 0) {
+    if (errno != EINTR) throw system_failure("cannot make a token");
+  }
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string token;
+  for (const unsigned char byte : bytes) token += {digits[byte >> 4], digits[byte & 15]};
+  return token;
+}
+
+bool Request::bears(std::string_view token) const {
+  constexpr std::string_view scheme = "bearer ";
+  const auto header = headers.find("authorization");
+  if (token.empty() || header == headers.end()) return false;
+  const std::string_view value = header->second;
+  if (value.size() != scheme.size() + token.size() || lower_case(value.substr(0, scheme.size())) != scheme)
+    return false;
+
+  volatile int difference = 0;  // volatile, so that the compiler cannot stop at the first one
+  for (size_t i = 0; i < token.size(); ++i) difference = difference | (value[scheme.size() + i] ^ token[i]);
+  return difference == 0;
+}
+
+}  // namespace gpuvet::http
