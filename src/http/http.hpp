@@ -10,6 +10,7 @@
 #include <optional>
 #include <stdexcept>
 #include <string>
+#include <string_view>
 
 namespace gpuvet::http {
 
@@ -20,9 +21,9 @@ struct Error : std::runtime_error {
 };
 
 struct Request {
-  std::string method, path;
-  Fields query;    // decoded
-  Fields headers;  // names in lower case
+  std::string method, path;  // as sent; the server drops the body of a response to HEAD
+  Fields query;              // decoded
+  Fields headers;            // names in lower case
   std::string body;
   std::optional<uid_t> peer;  // the caller, on a Unix socket
 
@@ -37,13 +38,21 @@ struct Response {
   Fields headers;
 };
 
+// Each holds for TCP, for the Unix socket, and apart from that, for root and this user on the Unix socket.
+struct Limits {
+  double request_seconds = 5, response_seconds = 30, idle_seconds = 90;
+  size_t connections = 64;
+  size_t unsent_bytes = size_t{4} << 20;  // of responses, besides the largest
+};
+
 struct Listeners {
   std::string address;           // "127.0.0.1:9747", "[::]:9747" or ":9747"; port 0 takes a free one; empty for none
   std::string certificate, key;  // PEM files; with them the address speaks only TLS
   std::string socket;            // a Unix socket that every user may connect to; empty for none
+  Limits limits;
 };
 
-// Serves on threads of its own until it is destroyed.
+// Serves on threads of its own until it is destroyed, which waits for the handlers that are running.
 class Server {
  public:
   // A handler may run on several threads at once. An exception that it throws becomes status 500. Throws Error.

@@ -31,6 +31,14 @@ struct Address {
   sockaddr* data() { return reinterpret_cast<sockaddr*>(&storage); }
 };
 
+Authority authority_of(Address& address) {
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  ::getnameinfo(address.data(), address.size, host.data(), host.size(), port.data(), port.size(),
+                NI_NUMERICHOST | NI_NUMERICSERV);
+  return {host.data(), port.data()};
+}
+
 struct Resolution {
   std::vector<Address> addresses;
   int error = 0;  // of getaddrinfo
@@ -193,21 +201,19 @@ Descriptor connect_local(const std::string& path, Clock::time_point deadline) {
 
 Authority bound_address(int socket) {
   Address address;
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (::getsockname(socket, address.data(), &address.size) != 0 ||
-      ::getnameinfo(address.data(), address.size, host.data(), host.size(), port.data(), port.size(),
-                    NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    throw Error("cannot tell the address of a socket");
-  }
-  return {host.data(), port.data()};
+  if (::getsockname(socket, address.data(), &address.size) != 0) throw system_failure("cannot tell where it listens");
+  return authority_of(address);
 }
 
-uid_t peer_of(int socket) {
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) throw system_failure("cannot tell who calls");
-  return peer.uid;
+Peer peer_of(int socket) {
+  const std::string failure = "cannot tell who calls";
+  Address address;
+  if (::getpeername(socket, address.data(), &address.size) != 0) throw system_failure(failure);
+  if (address.family() != AF_UNIX) return {authority_of(address).host};
+  ucred caller{};
+  socklen_t size = sizeof caller;
+  if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0) throw system_failure(failure);
+  return {std::to_string(caller.uid), caller.uid};
 }
 
 bool wait_for(int socket, short events, Clock::time_point deadline) {

@@ -39,7 +39,12 @@ Descriptor listen_local(const std::string& path);
 Descriptor connect_tcp(const Authority& server, Clock::time_point deadline);
 Descriptor connect_local(const std::string& path, Clock::time_point deadline);
 Authority bound_address(int socket);
-uid_t peer_of(int socket);
+
+struct Peer {
+  std::string name;           // its address, or on a Unix socket its user
+  std::optional<uid_t> user;  // on a Unix socket
+};
+Peer peer_of(int socket);
 
 // False once the deadline has passed. The events are poll's.
 bool wait_for(int socket, short events, Clock::time_point deadline);

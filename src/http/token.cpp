@@ -24,8 +24,9 @@ bool Request::bears(std::string_view token) const {
   const auto header = headers.find("authorization");
   if (token.empty() || header == headers.end()) return false;
   const std::string_view value = header->second;
-  if (value.size() != scheme.size() + token.size() || lower_case(value.substr(0, scheme.size())) != scheme)
+  if (value.size() != scheme.size() + token.size() || lower_case(value.substr(0, scheme.size())) != scheme) {
     return false;
+  }
 
   volatile int difference = 0;  // volatile, so that the compiler cannot stop at the first one
   for (size_t i = 0; i < token.size(); ++i) difference = difference | (value[scheme.size() + i] ^ token[i]);
