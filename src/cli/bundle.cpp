@@ -9,7 +9,6 @@
 #include "os/file.hpp"
 #include "os/interrupt.hpp"
 #include "os/time.hpp"
-#include "present/parts.hpp"
 #include "present/present.hpp"
 #include "share/gather.hpp"
 #include "share/summary.hpp"
@@ -116,7 +115,7 @@ std::string unused_path(const std::string& stem) {
 std::string pack(share::Bundle& bundle, const Evidence& here, const BundleRequest& request, const Settings& settings) {
   Progress progress;
   const share::Announce announce = [&](const std::string& text) { progress.show(text); };
-  std::string now = present::utc(os::wall_time());
+  std::string now = utc(os::wall_time());
   std::string node_name = here.nodes.empty() ? "" : here.nodes[0].name;
   if (!here.nodes.empty()) add_node(bundle, here.nodes[0], request, settings, announce);
   for (const std::string& path : request.paths) share::gather_path(bundle, path, announce);

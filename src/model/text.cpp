@@ -1,7 +1,9 @@
 #include "model/text.hpp"
 
+#include <array>
 #include <boost/nowide/utf/utf.hpp>
 #include <cmath>
+#include <ctime>
 
 namespace gpuvet {
 namespace {
@@ -61,6 +63,13 @@ std::string counted(double count, std::string_view noun) {
   if (count == 1) return fmt::format("1 {}", noun);
   if (noun.ends_with("ry")) return fmt::format("{:.0f} {}ies", count, noun.substr(0, noun.size() - 1));
   return fmt::format("{:.0f} {}{}", count, noun, noun.ends_with("ss") || noun.ends_with("ch") ? "es" : "s");
+}
+
+std::string utc(double seconds) {
+  const auto time = static_cast<std::time_t>(std::clamp(seconds, 0.0, 1e11));
+  std::tm parts{};
+  std::array<char, 32> text{};
+  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", ::gmtime_r(&time, &parts))};
 }
 
 std::string printable(std::string_view text) {

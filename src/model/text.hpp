@@ -33,6 +33,8 @@ std::string listed(const std::vector<std::string>& parts, size_t most = 8);
 // "1 link", "2 links"
 std::string counted(double count, std::string_view noun);
 inline std::string counted(size_t count, std::string_view noun) { return counted(static_cast<double>(count), noun); }
+// "2026-05-12T17:12:48Z", from seconds since 1970.
+std::string utc(double seconds);
 
 // Valid UTF-8 with no control or direction-changing characters: safe for a terminal and for JSON.
 std::string printable(std::string_view text);

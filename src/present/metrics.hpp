@@ -11,4 +11,7 @@ std::string metrics_text(const Report& report, const AgentStatus& status);
 // The same under dcgm-exporter's names. `host_label` is "Hostname" or "hostname".
 std::string dcgm_metrics_text(const Report& report, const AgentStatus& status, std::string_view host_label);
 
+// "gpuvet_link_tx_bytes_total"
+std::string metric_name(Scope scope, const Signal& signal);
+
 }  // namespace gpuvet::present

@@ -1,7 +1,5 @@
 #include "present/parts.hpp"
 
-#include <ctime>
-
 #include "model/text.hpp"
 
 namespace gpuvet::present {
@@ -72,13 +70,6 @@ void write_input_problems(Page& page, const Report& report) {
     page.write(unread ? "Not read: " : "Read in part: ", Ink::yellow)
         .prose(fmt::format("{}: {}.", listed(paths, page.style().verbose ? paths.size() : 12), problem));
   }
-}
-
-std::string utc(double seconds) {
-  const auto time = static_cast<std::time_t>(std::clamp(seconds, 0.0, 1e11));
-  std::tm parts{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", ::gmtime_r(&time, &parts))};
 }
 
 }  // namespace gpuvet::present

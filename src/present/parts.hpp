@@ -12,6 +12,5 @@ void write_verdict(Page& page, const Report& report);
 std::string transport_name(const Connection& connection);
 void write_node(Page& page, const Node& node);
 void write_input_problems(Page& page, const Report& report);
-std::string utc(double seconds);
 
 }  // namespace gpuvet::present

@@ -1,6 +1,7 @@
 // Views of the tables, and of acknowledgements.
 
 #include "model/text.hpp"
+#include "present/metrics.hpp"
 #include "present/parts.hpp"
 
 namespace gpuvet::present {
@@ -76,12 +77,14 @@ std::string signals_markdown() {
       {Scope::gpu, "GPU"}, {Scope::link, "NVLink"}, {Scope::pci, "PCI device"}, {Scope::port, "RDMA port"}};
   std::string text =
       "# Signals\n\n`./dev docs` writes this page from the signal table. These are the keys of `signals` in a "
-      "[report](report.md) and of `values` in a [snapshot](snapshots.md).\n";
+      "[report](report.md) and of `values` in a [snapshot](snapshots.md). A [metric](metrics.md) is in the base unit "
+      "that its name gives.\n";
   for (const auto& [scope, title] : sections) {
-    text += fmt::format("\n## {}\n\n| Signal | Kind | Unit | Meaning |\n|---|---|---|---|\n", title);
+    text += fmt::format("\n## {}\n\n| Signal | Kind | Unit | Meaning | Metric |\n|---|---|---|---|---|\n", title);
     for (const Signal& signal : signals_of(scope)) {
-      text += fmt::format("| `{}` | {} | {} | {}{} |\n", signal.id, name_of(signal.kind), signal.unit, signal.help,
-                          signal.bits > 0 ? fmt::format("; sticks at {} bits", signal.bits) : "");
+      text += fmt::format("| `{}` | {} | {} | {}{} | `{}` |\n", signal.id, name_of(signal.kind), signal.unit,
+                          signal.help, signal.bits > 0 ? fmt::format("; sticks at {} bits", signal.bits) : "",
+                          metric_name(scope, signal));
     }
   }
   return text;
