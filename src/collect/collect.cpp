@@ -5,7 +5,9 @@
 #include "collect/nvml/child.hpp"
 #include "collect/nvml/protocol.hpp"
 #include "collect/nvml/session.hpp"
+#include "collect/processes.hpp"
 #include "collect/sources.hpp"
+#include "collect/watch/ports.hpp"
 #include "model/text.hpp"
 #include "os/child.hpp"
 #include "os/time.hpp"
@@ -28,12 +30,13 @@ void sample_over(double window, Sample sample) {
 }
 
 void sweep_gpus(const Options& options, Node& node, nvml::Session& session) {
+  using namespace nvml::part;
   session.await_sweep();
   const double window = session.window_within(options.window), until = os::now() + window;
   watch_processes(options.root, node, until);
   if (window > 0) {
     os::sleep_until(until);
-    session.start_sweep();
+    session.start_sweep(nvml::Parts().set(links).set(link_counters).set(load).set(activity));
     session.await_sweep();
   }
   session.finish();
@@ -62,6 +65,7 @@ std::optional<int> run_as_child(const std::vector<std::string>& arguments) {
   if (!arguments.empty() && arguments[0] == nvml::child_command) {
     return nvml::serve({arguments.begin() + 1, arguments.end()});
   }
+  if (arguments.size() == 2 && arguments[0] == ports_command) return serve_ports(arguments[1]);
   if (arguments.size() == 3 && arguments[0] == rdma_command) {
     return serve_adapters(os::Directory(arguments[1]), leading_number(arguments[2]).value_or(0));
   }
@@ -76,10 +80,9 @@ Node collect(const Options& options) {
   os::Abandonable<Node> log([path = options.root, start] { return read_kernel_log(path, start + 1); });
 
   // Before NVML starts: attaching changes what these say of the GPUs.
-  const std::optional<PciTree> tree = find_pci_devices(*root);
-  node.pci = tree.value_or(PciTree{});
+  find_devices(*root, node);
   read_host(*root, node);
-  nvml::Session session(node, options.progress);
+  nvml::Session session(node, nvml::Parts().set(nvml::part::activity, options.window > 0), {options.progress});
 
   const double window = node.pci.devices.empty() ? 0 : options.window;
   os::Abandonable<PciTree> pci([root, window, devices = node.pci]() mutable {
@@ -93,7 +96,7 @@ Node collect(const Options& options) {
   sweep_gpus(options, node, session);
 
   std::optional<PciTree> sampled = pci.take(deadline);
-  node.seen.pci = !tree ? State::unsupported : sampled ? State::measured : State::failed;
+  if (!sampled) node.seen.pci = State::failed;
   if (sampled) node.pci = std::move(*sampled);
 
   std::optional<Node> adapters = rdma.take(deadline).value_or(std::nullopt);
@@ -107,10 +110,8 @@ Node collect(const Options& options) {
   node.host.earlier_boots = boots.take(deadline).value_or(std::vector<Boot>{});
 
   node.host.manages_nvswitches = node.host.manages_nvswitches || (adapters && adapters->host.manages_nvswitches);
-  if (node.host.manages_nvswitches) node.host.fabric_manager_running = fabric_manager_running(*root, node.host);
-  if (node.host.fabric_manager_running == false) {
-    std::ranges::move(read_fabric_manager_log(options.root), std::back_inserter(node.events));
-  }
+  std::string manager;
+  read_fabric_manager(options.root, node, manager);
   complete(node);
   return node;
 }

@@ -60,7 +60,8 @@ std::optional<Node> read_copy(const os::FileTree& files, const std::string& path
   const os::Directory root(files);
   Node node = find_adapters(root);
   const bool manages_nvswitches = node.host.manages_nvswitches;
-  node.pci = find_pci_devices(root).value_or(PciTree{});
+  find_devices(root, node);
+  node.seen.pci = State::not_seen;  // a copy may hold only some devices
   read_host(root, node);
   node.host.manages_nvswitches = node.host.manages_nvswitches || manages_nvswitches;
   read_gpus(root, node);

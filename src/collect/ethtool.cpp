@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 
 #include <cstring>
+#include <memory>
 
 #include "collect/sources.hpp"
 #include "model/text.hpp"
@@ -29,60 +30,57 @@ constexpr Statistic statistics[] = {
     {"tx_pause_storm_error_events", "pause_storms"},
 };
 
-class Interface {
- public:
-  explicit Interface(const DeviceName& name) { name.name().copy(request_.ifr_name, IFNAMSIZ - 1); }
-
-  bool ask(void* command) {
-    request_.ifr_data = static_cast<char*>(command);
-    return ::ioctl(socket_.number(), SIOCETHTOOL, &request_) == 0;
-  }
-
- private:
-  os::Descriptor socket_{::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
-  ifreq request_{};
-};
-
 // The kernel writes as many entries as the driver has by then, whatever the buffer holds, so there is room to spare.
 template <class Header>
 class Reply {
  public:
-  Reply(const Header& header, size_t bytes) : words_((sizeof(Header) + 2 * bytes) / sizeof(uint64_t) + 8192) {
-    std::memcpy(words_.data(), &header, sizeof(header));
+  Reply(const Header& header, size_t bytes)
+      : words_(std::make_unique_for_overwrite<uint64_t[]>((sizeof(Header) + 2 * bytes) / sizeof(uint64_t) + 8192)) {
+    std::memcpy(words_.get(), &header, sizeof(header));
   }
-  Header* get() { return reinterpret_cast<Header*>(words_.data()); }
+  Header* get() const { return reinterpret_cast<Header*>(words_.get()); }
 
  private:
-  std::vector<uint64_t> words_;
+  std::unique_ptr<uint64_t[]> words_;
 };
 
 }  // namespace
 
-void read_ethtool(const Port& port, Sample<Scope::port>& sample) {
+void Ethtool::read(const Port& port, Sample<Scope::port>& sample) {
   if (!port.interface) return;
-  Interface interface(*port.interface);
+  if (!socket_) socket_ = os::Descriptor(::socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const auto ask = [&](void* command) {
+    ifreq request{};
+    port.interface->name().copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = static_cast<char*>(command);
+    return ::ioctl(socket_.number(), SIOCETHTOOL, &request) == 0;
+  };
+  for (const Place& place : places_) sample[place.key] = {};
   ethtool_drvinfo driver{.cmd = ETHTOOL_GDRVINFO};
   // In another network namespace the same name can be another device.
-  if (!interface.ask(&driver) ||
+  if (!ask(&driver) ||
       PciAddress::parse({driver.bus_info, strnlen(driver.bus_info, sizeof(driver.bus_info))}) != port.pci) {
     return;
   }
-  const uint32_t count = driver.n_stats;
-  Reply names(ethtool_gstrings{.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS, .len = count},
-              size_t{count} * ETH_GSTRING_LEN);
-  Reply values(ethtool_stats{.cmd = ETHTOOL_GSTATS, .n_stats = count}, count * sizeof(uint64_t));
-  if (!interface.ask(names.get()) || !interface.ask(values.get()) || names.get()->len != values.get()->n_stats) return;
-
-  for (size_t i = 0; i < names.get()->len; ++i) {
-    const char* text = reinterpret_cast<const char*>(names.get()->data) + i * ETH_GSTRING_LEN;
-    const std::string_view name(text, strnlen(text, ETH_GSTRING_LEN));
-    const auto value = static_cast<double>(values.get()->data[i]);
-    for (const auto& [known, key] : statistics) {
-      if (name == known) sample[key] = value;
+  if (driver.n_stats != count_) {
+    const Reply names(ethtool_gstrings{.cmd = ETHTOOL_GSTRINGS, .string_set = ETH_SS_STATS, .len = driver.n_stats},
+                      size_t{driver.n_stats} * ETH_GSTRING_LEN);
+    if (!ask(names.get())) return;
+    count_ = names.get()->len;
+    places_.clear();
+    for (size_t i = 0; i < count_; ++i) {
+      const char* text = reinterpret_cast<const char*>(names.get()->data) + i * ETH_GSTRING_LEN;
+      const std::string_view name(text, strnlen(text, ETH_GSTRING_LEN));
+      for (const auto& [known, key] : statistics) {
+        if (name == known) places_.push_back({i, key, 1});
+      }
+      if (name.starts_with("rx_") && name.ends_with("_pause_duration")) places_.push_back({i, "paused_time", 1e-6});
     }
-    if (name.starts_with("rx_") && name.ends_with("_pause_duration")) {
-      sample["paused_time"] = sample["paused_time"].value_or(0) + value / 1e6;
-    }
+  }
+  const Reply values(ethtool_stats{.cmd = ETHTOOL_GSTATS, .n_stats = count_}, count_ * sizeof(uint64_t));
+  if (!ask(values.get()) || values.get()->n_stats != count_) return;
+  for (const auto& [index, key, scale] : places_) {
+    sample[key] = sample[key].value_or(0) + static_cast<double>(values.get()->data[index]) * scale;
   }
 }
 

@@ -136,14 +136,22 @@ void read_host(const os::Directory& root, Node& node) {
   read_nccl_conf(root, node);
 }
 
-std::optional<bool> fabric_manager_running(const os::Directory& root, const Host& host) {
-  const os::Directory proc(root, "proc");
-  const auto is_manager = [&](const std::string& pid) {
-    return parse_integer(pid) && proc.line(pid + "/comm") == "nv-fabricmanage";  // the kernel keeps 15 characters
+void read_fabric_manager(const std::string& root, Node& node, std::string& pid) {
+  if (!node.host.manages_nvswitches) return;
+  const os::Directory files(root), proc(files, "proc");
+  const auto is_manager = [&](const std::string& candidate) {
+    // The kernel keeps 15 characters.
+    const bool found = parse_integer(candidate) && proc.line(candidate + "/comm") == "nv-fabricmanage";
+    if (found) pid = candidate;
+    return found;
   };
-  if (is_manager(root.line("run/nvidia-fabricmanager/nv-fabricmanager.pid"))) return true;
-  if (std::ranges::any_of(proc.list(), is_manager)) return true;
-  return host.sees_all_processes ? std::optional(false) : std::nullopt;
+  if (is_manager(pid) || is_manager(files.line("run/nvidia-fabricmanager/nv-fabricmanager.pid")) ||
+      std::ranges::any_of(proc.list(), is_manager)) {
+    node.host.fabric_manager_running = true;
+  } else if (node.host.sees_all_processes) {
+    node.host.fabric_manager_running = false;
+    std::ranges::move(read_fabric_manager_log(root), std::back_inserter(node.events));
+  }
 }
 
 }  // namespace gpuvet::collect

@@ -53,16 +53,25 @@ std::vector<Boot> boots_in(std::string_view log) {
 
 }  // namespace
 
+std::vector<Event> events_in(std::string_view records) {
+  std::vector<Event> events = parse_log(records).events;
+  for (Event& event : events) event.boot = 0;  // it is all one boot, whatever its lines suggest
+  return events;
+}
+
 Node read_kernel_log(const std::string& root, double deadline) {
-  os::Contents ring = os::Directory(root).read("dev/kmsg", largest_log);
+  return read_kernel_log(root, os::Directory(root).read("dev/kmsg", largest_log), deadline);
+}
+
+Node read_kernel_log(const std::string& root, const os::Contents& ring, double deadline) {
   const auto oldest = read::KmsgRecord::parse(before(ring.text, "\n"));
   const bool incomplete = !oldest || oldest->sequence > 0;
   const std::string earlier = incomplete ? journal_records(root, oldest ? oldest->uptime : 1e18, deadline) : "";
 
-  Node log = parse_log(earlier + ring.text);
+  Node log{.events = events_in(earlier + ring.text)};
   log.seen.log = oldest || !earlier.empty() ? State::measured : ring ? State::unsupported : state_of(ring);
   log.seen.log_has_gap = incomplete && earlier.empty();
-  for (Event& event : log.events) event.boot = 0;  // it is all one boot, whatever its lines suggest
+
   return log;
 }
 

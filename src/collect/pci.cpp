@@ -82,7 +82,7 @@ Reading acs_control(const os::Directory& device) {
   return State::unsupported;
 }
 
-Reading aer_total(const os::Directory& device, const std::string& file) {
+Reading aer_total(const os::Directory& device, std::string_view file) {
   const os::Contents contents = device.read_at(file, 0, 4096);
   const auto total = leading_number(after(after(contents.text, "TOTAL_ERR_"), " "));
   return total ? Reading(*total) : Reading(contents ? State::failed : state_of(contents));
@@ -90,40 +90,42 @@ Reading aer_total(const os::Directory& device, const std::string& file) {
 
 }  // namespace
 
-std::optional<PciTree> find_pci_devices(const os::Directory& root) {
+void find_devices(const os::Directory& root, Node& node) {
   const os::Directory devices(root, devices_path);
   const std::vector<std::string> names = devices.list();
-  if (names.empty()) return std::nullopt;
   std::map<PciAddress, PciDevice> found;
   for (const std::string& name : names) {
     if (const auto role = role_of(devices, name)) add_with_bridges(devices, name, *role, found);
   }
-  PciTree tree;
-  for (auto& [address, device] : found) tree.devices.push_back(std::move(device));
-  return tree;
+  node.seen.pci = names.empty() ? State::unsupported : State::measured;
+  node.pci = {};
+  for (auto& [address, device] : found) node.pci.devices.push_back(std::move(device));
+}
+
+os::Directory files_of(const os::Directory& root, const PciDevice& device) {
+  return {root, fmt::format("{}/{}", devices_path, device.address)};
+}
+
+Sample<Scope::pci> sample_device(const os::Directory& files, PciDevice& device) {
+  Sample<Scope::pci> sample{.time = {Clock::since_boot, os::now()}};
+  // A virtual function's vendor id is all ones by design.
+  if (device.role == PciRole::gpu && !device.virtual_function) device.off_the_bus = config_word(files, 0) == UINT32_MAX;
+  sample["speed"] = read_number(files, "current_link_speed");
+  sample["width"] = read_number(files, "current_link_width");
+  sample["correctable_errors"] = aer_total(files, "aer_dev_correctable");
+  sample["nonfatal_errors"] = aer_total(files, "aer_dev_nonfatal");
+  sample["fatal_errors"] = aer_total(files, "aer_dev_fatal");
+  if (device.signals.samples.empty()) {
+    sample["speed_max"] = read_number(files, "max_link_speed");
+    sample["width_max"] = read_number(files, "max_link_width");
+    if (device.role == PciRole::bridge) sample["acs_control"] = acs_control(files);
+  }
+  return sample;
 }
 
 void sample_pci(const os::Directory& root, PciTree& tree) {
-  const os::Directory devices(root, devices_path);
-  for (PciDevice& device : tree.devices) {
-    const os::Directory files(devices, device.address.name());
-    Sample<Scope::pci> sample{.time = {Clock::since_boot, os::now()}};
-    // A virtual function's vendor id is all ones by design.
-    if (device.role == PciRole::gpu && !device.virtual_function) {
-      device.off_the_bus = config_word(files, 0) == UINT32_MAX;
-    }
-    sample["speed"] = read_number(files, "current_link_speed");
-    sample["width"] = read_number(files, "current_link_width");
-    sample["correctable_errors"] = aer_total(files, "aer_dev_correctable");
-    sample["nonfatal_errors"] = aer_total(files, "aer_dev_nonfatal");
-    sample["fatal_errors"] = aer_total(files, "aer_dev_fatal");
-    if (device.signals.samples.empty()) {
-      sample["speed_max"] = read_number(files, "max_link_speed");
-      sample["width_max"] = read_number(files, "max_link_width");
-      if (device.role == PciRole::bridge) sample["acs_control"] = acs_control(files);
-    }
-    device.signals.samples.push_back(std::move(sample));
-  }
+  for (PciDevice& device : tree.devices)
+    device.signals.samples.push_back(sample_device(files_of(root, device), device));
 }
 
 }  // namespace gpuvet::collect

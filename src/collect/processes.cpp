@@ -1,4 +1,4 @@
-// Where GPU processes run and keep their memory.
+#include "collect/processes.hpp"
 
 #include <unistd.h>
 
@@ -9,24 +9,6 @@
 
 namespace gpuvet::collect {
 namespace {
-
-struct Thread {
-  double ticks = 0;
-  int cpu = 0;
-};
-
-std::map<std::string, Thread> read_threads(const os::Directory& files) {
-  constexpr size_t user_time = 11, system_time = 12, last_cpu = 36;  // counted from after the name
-  std::map<std::string, Thread> threads;
-  for (const std::string& id : files.list("task")) {
-    const std::string stat = files.read_at("task/" + id + "/stat", 0, 1024).text;
-    const auto fields = words(std::string_view(stat).substr(stat.rfind(')') + 1));
-    if (fields.size() <= last_cpu) continue;
-    threads[id] = {leading_number(fields[user_time]).value_or(0) + leading_number(fields[system_time]).value_or(0),
-                   parse_integer(fields[last_cpu]).value_or(0)};
-  }
-  return threads;
-}
 
 CpuSet granted_cpus(const std::string& root, std::string_view cgroup) {
   const os::Directory groups(root + "/sys/fs/cgroup");
@@ -43,27 +25,65 @@ CpuSet granted_cpus(const std::string& root, std::string_view cgroup) {
   return {};
 }
 
-// A thread's CPU time since the last look is put down to the CPU that it is on.
-Process watch_cpus(const os::Directory& files, double until) {
+Process watch_cpus(const std::shared_ptr<os::Directory>& files, double until) {
   constexpr int looks = 10;
-  const double tick = 1.0 / static_cast<double>(::sysconf(_SC_CLK_TCK)), start = os::now();
-  Process process{.program = files.line("comm"), .watched = until > start};
-  std::map<std::string, Thread> earlier = read_threads(files);
-  for (const auto& [id, thread] : earlier) {
-    const std::string status = files.read_at("task/" + id + "/status", 0, 16384).text;
-    process.allowed_cpus.insert(CpuSet::parse(before(after(status, "Cpus_allowed_list:"), "\n")).value_or(CpuSet{}));
-    if (!process.watched && thread.ticks > 0) process.cpu_seconds[thread.cpu] += thread.ticks * tick;
-  }
+  const double start = os::now();
+  Process process{.program = files->line("comm"), .watched = until > start};
+  Threads threads(files);
+  const std::map<int, double> since_start = threads.look(true);
+  process.allowed_cpus = threads.allowed_cpus();
+  if (!process.watched) process.cpu_seconds = since_start;
   for (int look = 1; process.watched && look <= looks; ++look) {
     os::sleep_until(start + (until - start) * look / looks);
-    std::map<std::string, Thread> threads = read_threads(files);
-    for (const auto& [id, thread] : threads) {
-      const double ticks = earlier.contains(id) ? thread.ticks - earlier[id].ticks : 0;
-      if (ticks > 0) process.cpu_seconds[thread.cpu] += ticks * tick;
-    }
-    earlier = std::move(threads);
+    for (const auto& [cpu, seconds] : threads.look(true)) process.cpu_seconds[cpu] += seconds;
   }
   return process;
+}
+
+}  // namespace
+
+std::map<int, double> Threads::look(bool at_all) {
+  constexpr size_t user_time = 11, system_time = 12, last_cpu = 36;  // counted from after the name
+  constexpr int looks_until_idle = 30;
+  static const double tick = 1.0 / static_cast<double>(::sysconf(_SC_CLK_TCK));
+  const bool first = threads_.empty();
+  for (const std::string& id : at_all ? files_->list("task") : std::vector<std::string>()) threads_.try_emplace(id);
+
+  std::map<int, double> seconds;
+  for (auto entry = threads_.begin(); entry != threads_.end();) {
+    auto& [id, thread] = *entry++;
+    if (!at_all && !thread.kept) continue;
+    const std::string stat =
+        (thread.kept ? thread.kept->read_at("stat", 0, 1024) : files_->read_at("task/" + id + "/stat", 0, 1024)).text;
+    const auto fields = words(std::string_view(stat).substr(stat.rfind(')') + 1));
+    if (fields.size() <= last_cpu) {
+      threads_.erase(std::prev(entry));
+      continue;
+    }
+    const double ticks =
+        leading_number(fields[user_time]).value_or(0) + leading_number(fields[system_time]).value_or(0);
+    const double ran = ticks - thread.ticks.value_or(first ? 0 : ticks);
+    if (ran > 0) seconds[parse_integer(fields[last_cpu]).value_or(0)] += ran * tick;
+    thread.idle_looks = ticks > thread.ticks.value_or(0) ? 0 : thread.idle_looks + 1;
+    thread.ticks = ticks;
+    if (thread.idle_looks == 0 && !thread.kept) thread.kept.emplace(*files_, "task/" + id).keep_files_open();
+    if (thread.idle_looks > looks_until_idle) thread.kept.reset();
+  }
+  return seconds;
+}
+
+CpuSet Threads::allowed_cpus() {
+  CpuSet all;
+  for (auto& [id, thread] : threads_) {
+    if (thread.kept || thread.allowed.empty()) {
+      thread.allowed =
+          before(after(files_->read_at("task/" + id + "/status", 0, 16384).text, "Cpus_allowed_list:"), "\n");
+    }
+  }
+  std::vector<std::string_view> lists;
+  for (const auto& [id, thread] : threads_) add_once(lists, thread.allowed);
+  for (const std::string_view list : lists) all.insert(CpuSet::parse(list).value_or(CpuSet{}));
+  return all;
 }
 
 Process read_memory(const os::Directory& files) {
@@ -93,11 +113,13 @@ Process read_identity(const std::string& root, const os::Directory& files) {
     process.locked_memory = {leading_number(limit[0]).value_or(Allowance::unlimited)};
   }
   if (const auto space = files.space("root/dev/shm")) process.shared_memory = {space->first, space->second};
-  process.parent = parse_integer(trim(before(after(files.read("status").text, "\nPPid:"), "\n"))).value_or(0);
+  const std::string status = files.read("status").text;
+  process.parent = parse_integer(trim(before(after(status, "\nPPid:"), "\n"))).value_or(0);
+  if (const auto users = words(before(after(status, "\nUid:"), "\n")); !users.empty()) {
+    process.user = parse_integer<uint32_t>(users[0]);
+  }
   return process;
 }
-
-}  // namespace
 
 void watch_processes(const std::string& root, Node& node, double until) {
   // Reading a process's memory, command line included, waits on a lock that a hung driver can hold for ever.
@@ -111,7 +133,7 @@ void watch_processes(const std::string& root, Node& node, double until) {
   for (const Process& process : node.processes) {
     const auto files = std::make_shared<os::Directory>(fmt::format("{}/proc/{}", root, process.pid));
     reads.push_back({os::Abandonable<Process>([=] { return read_identity(root, *files); }),
-                     os::Abandonable<Process>([=] { return watch_cpus(*files, until); }),
+                     os::Abandonable<Process>([=] { return watch_cpus(files, until); }),
                      os::Abandonable<Process>([=] { return several_nodes ? read_memory(*files) : Process{}; })});
   }
   for (size_t i = 0; i < reads.size(); ++i) {

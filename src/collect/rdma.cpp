@@ -83,20 +83,29 @@ Node find_adapters(const os::Directory& root) {
   return found;
 }
 
+os::Directory files_of(const os::Directory& root, const Port& port) { return {root, port_path(port)}; }
+
+void read_port_state(const os::Directory& files, const Port& port, Sample<Scope::port>& sample) {
+  sample["state"] = read_number(files, "state");
+  sample["physical_state"] = read_number(files, "phys_state");
+  const std::string rate = files.line("rate");  // "400 Gb/sec (4X NDR)"
+  const auto if_any = [](auto number) { return number ? Reading(*number) : Reading(); };
+  sample["rate"] = if_any(leading_number(rate));
+  sample["lanes"] = if_any(leading_number(after(rate, "(")));
+  if (port.infiniband) sample["sm_lid"] = if_any(parse_integer(files.line("sm_lid"), 16));
+}
+
+void read_port_counters(const os::Directory& files, Sample<Scope::port>& sample) {
+  for (const Counter& counter : counters) sample[counter.key] = read_number(files, counter.file).scaled(counter.scale);
+}
+
 void sample_ports(const os::Directory& root, std::vector<Port>& ports) {
   for (Port& port : ports) {
-    const os::Directory files(root, port_path(port));
+    const os::Directory files = files_of(root, port);
     Sample<Scope::port> sample{.time = {Clock::since_boot, os::now()}};
-    sample["state"] = read_number(files, "state");
-    sample["physical_state"] = read_number(files, "phys_state");
-    const std::string rate = files.line("rate");  // "400 Gb/sec (4X NDR)"
-    if (const auto gigabits = leading_number(rate)) sample["rate"] = *gigabits;
-    if (const auto lanes = leading_number(after(rate, "("))) sample["lanes"] = *lanes;
-    if (const auto lid = parse_integer(files.line("sm_lid"), 16); lid && port.infiniband) sample["sm_lid"] = *lid;
-    for (const Counter& counter : counters) {
-      sample[counter.key] = read_number(files, counter.file).scaled(counter.scale);
-    }
-    if (!root.is_copy()) read_ethtool(port, sample);
+    read_port_state(files, port, sample);
+    read_port_counters(files, sample);
+    if (!root.is_copy()) Ethtool().read(port, sample);
     port.signals.samples.push_back(std::move(sample));
   }
 }

@@ -9,7 +9,7 @@ State state_of(const os::Contents& contents) {
   return contents.absent() ? State::unsupported : State::failed;
 }
 
-Reading read_number(const os::Directory& directory, const std::string& path) {
+Reading read_number(const os::Directory& directory, std::string_view path) {
   const os::Contents contents = directory.read_at(path, 0, 64);
   if (!contents) return state_of(contents);
   const auto number = leading_number(contents.text);  // or "Unknown", or "N/A (no PMA)"

@@ -33,6 +33,7 @@ struct Event {
   std::string unit;              // of an NVLink 5 Xid
   std::vector<uint32_t> words;   // the status words of an NVLink Xid; the new action of Xid 154
   std::optional<int> pid;
+  std::optional<uint32_t> user;  // of that process, where an agent knew it
   std::string process;
   std::string text;
 
@@ -44,6 +45,7 @@ struct Event {
   std::optional<double> date;           // of the last; see between_dates
   Source source;
   uint64_t last_line = 0;
+  bool over = false;  // an agent has seen the node well again since
 
   // Whether both happened within minutes of each other. Nothing when their times cannot be compared.
   std::optional<bool> coincides(const Event& other) const {

@@ -39,6 +39,13 @@ std::string Process::name() const {
   return fmt::format("{}{}{} (PID {})", program, script.empty() ? "" : " ", script, pid);
 }
 
+bool Process::has_other_ranks() const {
+  return std::ranges::any_of(environment, [](const auto& variable) {
+    return (variable.first == "WORLD_SIZE" || variable.first == "OMPI_COMM_WORLD_SIZE") &&
+           parse_integer(variable.second) > 1;
+  });
+}
+
 std::string Process::job() const {
   if (!slurm_job.empty()) return "Slurm job " + slurm_job;
   if (!pod.empty()) return "pod " + pod;

@@ -66,7 +66,8 @@ struct Host {
   size_t cpu_nodes() const;
 };
 
-BOOST_DEFINE_ENUM_CLASS(DriverState, not_seen, working, no_library, not_loaded, mismatch, denied, failed, stalled)
+BOOST_DEFINE_ENUM_CLASS(DriverState, not_seen, working, no_library, not_loaded, mismatch, denied, failed, stalled,
+                        paused)
 
 // An NVML call that took too long or crashed.
 struct BadCall {
@@ -88,6 +89,7 @@ struct Driver {
   bool first_attach = false;  // no client held the GPUs, so attaching them is slow
   std::optional<bool> confidential_compute, protected_pcie;
   std::optional<int> gpu_count;
+  std::optional<double> back_for;  // seconds since an agent saw it return from a reload, a reset or a pause
   std::vector<BadCall> bad_calls;
   int calls = 0;
 };
@@ -116,6 +118,7 @@ struct Port {
 
 struct Process {
   int pid = 0, parent = 0;
+  std::optional<uint32_t> user;
   std::string program, script;
   IdSet gpus;
   std::string slurm_job, pod;
@@ -123,6 +126,7 @@ struct Process {
   CpuSet granted_cpus;                // what its cgroup would let it use
   std::map<int, double> cpu_seconds;  // by CPU
   bool watched = false;               // the CPU time was seen over a window, not put down to each thread's last CPU
+  std::optional<CpuSet> last_cpus;    // that it ran on since an agent last looked
   State memory_state = State::not_seen;
   std::map<int, double> memory_bytes;  // by NUMA node
   State environment_state = State::not_seen;
@@ -132,6 +136,8 @@ struct Process {
   std::string name() const;
   // The same for all ranks of one job.
   std::string job() const;
+  // Whether its launcher says so, wherever they run.
+  bool has_other_ranks() const;
 };
 
 }  // namespace gpuvet

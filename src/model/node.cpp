@@ -74,6 +74,17 @@ IdSet Node::job_gpus(const Gpu& gpu) const {
   return shared;
 }
 
+std::string Node::part_at(const std::optional<PciAddress>& address) const {
+  if (const Gpu* gpu = gpu_at(address)) {
+    const bool has_serial = gpu->serial.find_first_of("123456789") != std::string::npos;
+    return has_serial ? "serial number " + gpu->serial : gpu->uuid ? gpu->uuid->name() : "";
+  }
+  const Port* port = port_at(address);
+  return port && !port->system_guid.empty()
+             ? fmt::format("GUID {}, function {}", port->system_guid, port->pci->function)
+             : "";
+}
+
 IdSet Node::local_nodes(const Gpu& gpu) const {
   // NVML cuts its CPU affinity down to the caller's cpuset, so whole nodes are the safer unit.
   const PciDevice* device = pci.find(gpu.pci);

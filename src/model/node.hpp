@@ -27,6 +27,14 @@ struct Seen {
   bool manager_log = false;  // Fabric Manager's log or status
 };
 
+// A time that a part failed. It follows the part, through reboots and from slot to slot.
+struct Failure {
+  std::string part;  // see Node::part_at
+  IdSet links;
+  std::string rule;
+  double time = 0;  // seconds since 1970
+};
+
 // All that is known of one machine, live or from saved output.
 struct Node {
   std::string name;
@@ -43,6 +51,11 @@ struct Node {
   std::vector<Process> processes;
   std::vector<Event> events;
   std::vector<Setting> settings;  // of a shell, a log or nccl.conf; a live process has its own
+
+  // From an agent alone.
+  bool watched = false;
+  bool learned = false;  // it is a baseline that nobody chose
+  std::vector<Failure> failures;
 
   // From saved output alone.
   bool labelled = false;  // its name is a folder's or a task's, and not the host's
@@ -68,6 +81,8 @@ struct Node {
   IdSet local_nodes(const Gpu& gpu) const;
   // The GPUs that share a job with this one, itself included.
   IdSet job_gpus(const Gpu& gpu) const;
+  // The serial number of the GPU there, or the adapter's GUID; empty for anything else.
+  std::string part_at(const std::optional<PciAddress>& address) const;
 };
 
 struct Input {

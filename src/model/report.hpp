@@ -57,8 +57,12 @@ struct Ack {
   std::string by, note;
 };
 
+// When an agent opens a finding.
+enum class Onset { at_once, when_sustained, not_yet };
+
 // What an agent knows of a finding over time.
 struct Life {
+  std::string episode;    // the same from its opening to its clearing, however its subjects change
   double opened = 0;      // seconds since 1970
   bool clearing = false;  // it was not seen in the last sample
   bool silenced = false;
@@ -80,7 +84,8 @@ struct Finding {
   const Event* event = nullptr;            // the logged event that it rests on, if that is all
 
   bool symptom = false;       // it shows that something is wrong, and not what
-  bool lull = false;          // its counters rose in the window, but not in the last sample
+  bool lull = false;          // it shows in the window, but the last sample added nothing
+  bool personal = false;      // its title names a process or a job
   bool of_whole_job = false;  // and not of its node
   bool names_node = false;    // in its title
   bool repeats = false;       // another node has the same, and leads the incident
@@ -92,15 +97,20 @@ struct Finding {
   bool explained = false;  // by the cause of its incident, whose fix covers it
   bool page = false;
   std::optional<Ack> acknowledged;
+  Onset onset = Onset::when_sustained;
   std::optional<Life> life;
 
   bool needs_action() const { return severity >= Severity::warning && !acknowledged; }
 };
 
+// The running jobs on several GPUs that a fault is in the way of.
+std::vector<std::string> jobs_hit(const Node& node, const Finding& finding);
+
 // Why something could not be checked, and the command that would show it.
 struct Gap {
   std::string reason;
   std::string command;
+  std::optional<PciAddress> device;  // if it is about that one alone
 
   bool operator==(const Gap&) const = default;
 };
@@ -112,6 +122,7 @@ struct Coverage {
   bool judged = false;  // at least in part
   std::string excuse;   // why it does not apply
   std::vector<Gap> gaps;
+  std::vector<Gap> blind_spots;  // the same, device by device
 };
 
 // The health of each cell of one node's matrix.

@@ -8,6 +8,9 @@ namespace gpuvet {
 
 BOOST_DEFINE_ENUM_CLASS(EntryKind, event, opened, updated, cleared, acknowledged, impact, job, agent)
 
+inline constexpr size_t most_entries = 100'000;  // in one answer
+inline constexpr double longest_pause = 7 * 86400;
+
 // One line of a node's history.
 struct Entry {
   int64_t id = 0;  // an entry recorded again under its id replaces the earlier one
@@ -29,6 +32,12 @@ struct Entry {
   uint64_t count = 1;
   std::optional<PciAddress> device;
   std::optional<GpuUuid> uuid;
+};
+
+// One signal of one device over time.
+struct Series {
+  std::string device;                             // GPU "2", link "2/17", "0000:19:00.0" or "mlx5_0"
+  std::vector<std::pair<double, double>> points;  // time and value; a counter gives its total
 };
 
 // One incident, as a receiver hears of it.
@@ -80,6 +89,54 @@ struct AgentStatus {
   std::optional<double> baseline_learned;
   std::vector<SourceStatus> sources;
   std::vector<XidCount> xids;
+};
+
+// The rest is what an agent keeps across restarts.
+
+// The life of one rule's finding about one subject.
+struct Tracked {
+  Subject subject;
+  Finding finding;               // as it was last seen
+  std::vector<Gap> blind_spots;  // that its rule had even then
+  std::string episode;           // empty until it opens
+  double opened = 0;
+  std::vector<std::string> jobs;
+  std::string counted_in;  // the boot in which it was counted as a failure
+
+  // These start afresh with the agent, on its steady clock.
+  bool seen = false;
+  int hits = 0;
+  double first_hit = 0, last_hit = 0, absent_for = 0;
+
+  bool open() const { return !episode.empty(); }
+};
+
+struct Firing {
+  Alert alert;
+  std::vector<std::string> episodes;
+};
+
+// The events of one boot.
+struct EventBook {
+  std::string boot_id;
+  std::optional<uint64_t> sequence;  // of the last record of the kernel log that is counted here
+  bool has_gap = false;
+  std::vector<Event> events;
+  std::vector<XidCount> xids;
+};
+
+// What operators have asked for.
+struct Controls {
+  std::optional<Silence> silence;
+  std::optional<double> paused_until;  // on the steady clock
+  std::string paused_in;               // that boot
+};
+
+struct AckRequest {
+  std::vector<std::string> ids;  // of findings or rules
+  std::string by, note;
+  double seconds = 7 * 86400;
+  bool undo = false;
 };
 
 }  // namespace gpuvet

@@ -75,6 +75,14 @@ struct Sample {
   Reading& operator[](Key<scope> key) { return readings[key.index]; }
   const Reading& operator[](Key<scope> key) const { return readings[key.index]; }
 
+  // Takes the time of a newer sample, and the readings that it has.
+  void overlay(const Sample& newer) {
+    time = newer.time;
+    for (size_t i = 0; i < readings.size(); ++i) {
+      if (newer.readings[i].state != State::not_seen) readings[i] = newer.readings[i];
+    }
+  }
+
   void keep_counters() {
     for (size_t i = 0; i < readings.size(); ++i) {
       if (signals_of(scope)[i].kind != Kind::counter) readings[i] = {};
@@ -125,11 +133,13 @@ struct Window {
 
   bool rose(Key<scope> key) const { return change(key).value_or(Change{}).count > 0; }
 
-  // Whether it rose between the last two samples.
-  bool rose_last(Key<scope> key) const {
-    if (samples.size() < 2) return false;
+  // Between the last two samples alone.
+  std::optional<Change> last_change(Key<scope> key) const {
+    if (samples.size() < 2) return std::nullopt;
     const Sample<scope>&from = samples[samples.size() - 2], &to = samples.back();
-    return from.epoch == to.epoch && from[key].known() && to[key].value_or(0) > from[key].value;
+    const double seconds = to.time.since(from.time).value_or(0);
+    if (!follows(from, to, key) || seconds <= 0) return std::nullopt;
+    return Change{to[key].value - from[key].value, seconds};
   }
 
   // Adds a sample to a window that is kept for ever. It holds the last two whole, and enough earlier counters for a
@@ -161,12 +171,16 @@ struct Window {
   }
 
  private:
+  static bool follows(const Sample<scope>& from, const Sample<scope>& to, Key<scope> key) {
+    return from.epoch == to.epoch && from[key].known() && to[key].known() && to[key].value >= from[key].value;
+  }
+
   template <class Visit>
   void each_step(Key<scope> key, Visit visit) const {
     const Sample<scope>* from = nullptr;
     for (const Sample<scope>& to : samples) {
       if (!to[key].known()) continue;
-      if (from && from->epoch == to.epoch && to[key].value >= (*from)[key].value) {
+      if (from && follows(*from, to, key)) {
         visit(to[key].value - (*from)[key].value, to.time.since(from->time));
       }
       from = &to;

@@ -1,7 +1,6 @@
 #include "os/child.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <spawn.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -9,16 +8,19 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cerrno>
-#include <cmath>
 #include <csignal>
 #include <cstdlib>
 #include <system_error>
 
+#include "os/bell.hpp"
 #include "os/time.hpp"
 
 namespace gpuvet::os {
 namespace {
+
+std::atomic<int> abandoned = 0;
 
 Descriptor new_page() {
   Descriptor page(::memfd_create("gpuvet", MFD_CLOEXEC));
@@ -61,8 +63,14 @@ pid_t spawn(const std::vector<std::string>& arguments, const Inheritance& inheri
 
 void abandon(pid_t pid) {
   ::kill(::getpgid(pid) == pid ? -pid : pid, SIGKILL);
-  std::thread([pid] { ::waitpid(pid, nullptr, 0); }).detach();
+  ++abandoned;
+  std::thread([pid] {
+    ::waitpid(pid, nullptr, 0);
+    --abandoned;
+  }).detach();
 }
+
+int still_abandoned() { return abandoned; }
 
 Child::Child(const std::vector<std::string>& arguments, const Descriptor& shared) {
   std::array<int, 2> ends{};
@@ -83,16 +91,10 @@ size_t Child::open_files() const { return Directory("/proc/" + std::to_string(pi
 void Child::send(std::string_view text) const { ::send(socket_.number(), text.data(), text.size(), MSG_NOSIGNAL); }
 
 bool Child::receive(std::string& output) const {
-  std::array<char, 65536> buffer;
+  std::array<char, 131072> buffer;
   const ssize_t got = ::recv(socket_.number(), buffer.data(), buffer.size(), MSG_DONTWAIT);
   if (got > 0) output.append(buffer.data(), static_cast<size_t>(got));
   return got > 0 || (got < 0 && (errno == EAGAIN || errno == EINTR));
-}
-
-void Child::wait_for_output(std::span<const Child* const> children, double seconds) {
-  std::vector<pollfd> sockets;
-  for (const Child* child : children) sockets.push_back({child->socket_.number(), POLLIN, 0});
-  ::poll(sockets.data(), sockets.size(), static_cast<int>(std::ceil(std::max(seconds, 0.0) * 1000)));
 }
 
 std::optional<std::string> output_of(const std::vector<std::string>& arguments, double deadline, size_t most) {
@@ -101,7 +103,7 @@ std::optional<std::string> output_of(const std::vector<std::string>& arguments, 
     std::string output;
     while (child.receive(output)) {
       if (now() > deadline || output.size() > most) return std::nullopt;
-      Child::wait_for_output(std::array{&child}, deadline - now());
+      wait_for_input(std::array{child.descriptor()}, deadline - now());
     }
     return output;
   } catch (const std::system_error&) {

@@ -2,8 +2,6 @@
 
 #include <sys/types.h>
 
-#include <span>
-
 #include "os/file.hpp"
 
 namespace gpuvet::os {
@@ -19,6 +17,8 @@ struct Inheritance {
 pid_t spawn(const std::vector<std::string>& arguments, const Inheritance& inheritance);
 // Kills it, with its children if it has its own session, and does not wait: it may be stuck in the kernel.
 void abandon(pid_t pid);
+// How many abandoned programs have not ended yet.
+int still_abandoned();
 
 // A program whose standard input and output are one socket of ours. It inherits nothing else but `shared`,
 // so one that is stuck in the kernel holds nobody's pipe open. It is killed on destruction, and never waited for.
@@ -35,7 +35,7 @@ class Child {
   void send(std::string_view text) const;
   // Appends what has arrived to `output`. False once the child has closed its end.
   bool receive(std::string& output) const;
-  static void wait_for_output(std::span<const Child* const> children, double seconds);
+  int descriptor() const { return socket_.number(); }
 
  private:
   pid_t pid_ = -1;

@@ -56,6 +56,12 @@ Directory::Directory(const Directory& parent, const std::string& path)
       copy_(parent.copy_),
       place_(copy_ ? parent.in_copy(path) : "") {}
 
+std::string Directory::identity() const {
+  struct stat facts{};
+  return ::fstat(descriptor_.number(), &facts) == 0 ? std::to_string(facts.st_dev) + "." + std::to_string(facts.st_ino)
+                                                    : "";
+}
+
 Descriptor Directory::open(const std::string& path, int flags) const {
   if (copy_) return Descriptor();
   return Descriptor(::openat(descriptor_.number(), path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | flags));
@@ -71,21 +77,38 @@ Contents Directory::read_tail(const std::string& path, size_t most) const {
   return drain(file, most);
 }
 
-Contents Directory::read_at(const std::string& path, size_t offset, size_t length) const {
+Directory::Opened Directory::opened(std::string_view path) const {
+  std::string name(path);
+  Descriptor file = open(name);
+  const int error = file ? 0 : errno;
+  return {std::move(name), std::move(file), error};
+}
+
+// Files are read again in the same order, so the search starts after the last.
+const Directory::Opened& Directory::kept(std::string_view path) const {
+  for (size_t tried = 0; tried < kept_.size(); ++tried) {
+    const Opened& known = kept_[next_kept_++ % kept_.size()];
+    if (known.path == path) return known;
+  }
+  return kept_.emplace_back(opened(path));
+}
+
+Contents Directory::read_at(std::string_view path, size_t offset, size_t length) const {
   if (copy_) {
     const std::string* text = copy_->text(in_copy(path));
     return text ? Contents{text->substr(std::min(offset, text->size()), length)} : Contents{.error = ENOENT};
   }
-  const Descriptor file = open(path);
-  if (!file) return {.error = errno};
-  std::string bytes(length, '\0');
-  const ssize_t got = ::pread(file.number(), bytes.data(), length, static_cast<off_t>(offset));
-  if (got < 0) return {.error = errno};
-  bytes.resize(static_cast<size_t>(got));
-  return {std::move(bytes)};
+  const auto read_from = [&](const Opened& from) -> Contents {
+    if (!from.file) return {.error = from.error};
+    std::array<char, 16384> bytes;
+    const ssize_t got =
+        ::pread(from.file.number(), bytes.data(), std::min(length, bytes.size()), static_cast<off_t>(offset));
+    return got < 0 ? Contents{.error = errno} : Contents{{bytes.data(), static_cast<size_t>(got)}};
+  };
+  return keeps_ ? read_from(kept(path)) : read_from(opened(path));
 }
 
-std::string Directory::line(const std::string& path) const {
+std::string Directory::line(std::string_view path) const {
   const std::string text = read_at(path, 0, 4096).text;
   return text.substr(0, text.find('\n'));
 }

@@ -46,14 +46,21 @@ class Directory {
   // The files must outlive it.
   explicit Directory(const FileTree& files) : copy_(&files) {}
 
+  // From now on `read_at` and `line` leave their files open, which makes reading sysfs again five times cheaper.
+  // Then only one thread may use it.
+  void keep_files_open() { keeps_ = true; }
+
   explicit operator bool() const { return static_cast<bool>(descriptor_); }
+  // The same for two paths to one directory.
+  std::string identity() const;
   bool is_copy() const { return copy_ != nullptr; }
   // Stops at `most` bytes, or where a device has no more to give.
   Contents read(const std::string& path, size_t most = size_t{1} << 20) const;
   Contents read_tail(const std::string& path, size_t most) const;
-  Contents read_at(const std::string& path, size_t offset, size_t length) const;
+  // One read, of up to 16 KiB.
+  Contents read_at(std::string_view path, size_t offset, size_t length) const;
   // The first line of a file that holds one value, or nothing.
-  std::string line(const std::string& path) const;
+  std::string line(std::string_view path) const;
   std::string link(const std::string& path) const;
   bool has(const std::string& path) const;
   bool forbids(const std::string& path) const;
@@ -62,12 +69,23 @@ class Directory {
   std::vector<std::string> list(const std::string& path = ".") const;  // sorted
 
  private:
+  struct Opened {
+    std::string path;
+    Descriptor file;
+    int error = 0;
+  };
+
   Descriptor open(const std::string& path, int flags = 0) const;
-  std::string in_copy(const std::string& path) const { return place_ + "/" + path; }
+  Opened opened(std::string_view path) const;
+  const Opened& kept(std::string_view path) const;
+  std::string in_copy(std::string_view path) const { return (place_ + "/").append(path); }
 
   Descriptor descriptor_;
   const FileTree* copy_ = nullptr;
   std::string place_;  // in the copy
+  bool keeps_ = false;
+  mutable std::vector<Opened> kept_;
+  mutable size_t next_kept_ = 0;
 };
 
 Contents read_file(const std::string& path, size_t most);

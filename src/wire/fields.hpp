@@ -32,26 +32,54 @@ BOOST_DESCRIBE_STRUCT(Host, (),
 BOOST_DESCRIBE_STRUCT(BadCall, (), (call, gpu, seconds, returned, crashed))
 BOOST_DESCRIBE_STRUCT(Driver, (),
                       (state, error, source, version, library_version, cuda_version, loaded, open_module,
-                       nvlink_disabled, first_attach, confidential_compute, protected_pcie, gpu_count, bad_calls,
-                       calls))
+                       nvlink_disabled, first_attach, confidential_compute, protected_pcie, gpu_count, bad_calls, calls,
+                       back_for))
 BOOST_DESCRIBE_STRUCT(Port, (), (adapter, number, pci, interface, board, firmware, system_guid, infiniband, signals))
 BOOST_DESCRIBE_STRUCT(Process, (),
                       (pid, parent, program, script, gpus, slurm_job, pod, allowed_cpus, granted_cpus, cpu_seconds,
                        watched, memory_state, memory_bytes, environment_state, environment, locked_memory,
-                       shared_memory))
+                       shared_memory, user))
 BOOST_DESCRIBE_STRUCT(Event, (),
                       (kind, code, device, driver, uuid, link, fatal, caused_by, unit, words, pid, process, text, count,
-                       most_in_a_minute, first, last, first_stamp, last_stamp, boot, date, source, last_line))
+                       most_in_a_minute, first, last, first_stamp, last_stamp, boot, date, source, last_line, user,
+                       over))
+BOOST_DESCRIBE_STRUCT(Failure, (), (part, links, rule, time))
 BOOST_DESCRIBE_STRUCT(Seen, (), (pci, numa, ports, processes, log, log_has_gap))
 BOOST_DESCRIBE_STRUCT(Node, (),
-                      (name, live, time, seen, host, driver, gpus, pairs, nics, pci, ports, processes, events,
-                       settings))
+                      (name, live, time, seen, host, driver, gpus, pairs, nics, pci, ports, processes, events, settings,
+                       watched, learned, failures))
 BOOST_DESCRIBE_STRUCT(Ack, (), (id, node, rule, title, cause, subjects, severity, occurrence, until, by, note))
 
 BOOST_DESCRIBE_STRUCT(Entry, (),
                       (id, time, kind, severity, title, personal, details, gpus, rule, finding, page, event, code,
                        count, device, uuid))
 
+BOOST_DESCRIBE_ENUM(Mark::Over, any, nvlink, pcie)
+BOOST_DESCRIBE_STRUCT(Subject, (), (title, label, key, gpu, pci, uuid, personal))
+BOOST_DESCRIBE_STRUCT(Fix, (), (steps, commands, disruption, verify))
+BOOST_DESCRIBE_STRUCT(Mark, (), (health, gpu, peer, nic, over))
+BOOST_DESCRIBE_STRUCT(Finding, (),
+                      (severity, title, subjects, evidence, fix, marks, layer, segment, shape, parts, symptom, personal,
+                       occurrence, rule, id))
+BOOST_DESCRIBE_STRUCT(Gap, (), (reason, command, device))
+BOOST_DESCRIBE_STRUCT(Tracked, (), (subject, finding, blind_spots, episode, opened, jobs, counted_in))
+BOOST_DESCRIBE_STRUCT(Alert, (),
+                      (id, node, rule, layer, severity, page, title, subjects, evidence, follows, jobs, fix, started))
+BOOST_DESCRIBE_STRUCT(Firing, (), (alert, episodes))
+BOOST_DESCRIBE_STRUCT(XidCount, (), (device, code, count, last))
+BOOST_DESCRIBE_STRUCT(EventBook, (), (boot_id, sequence, has_gap, events, xids))
+BOOST_DESCRIBE_STRUCT(Silence, (), (until, rules, by, note))
+BOOST_DESCRIBE_STRUCT(Controls, (), (silence, paused_until, paused_in))
+BOOST_DESCRIBE_STRUCT(AckRequest, (), (ids, by, note, seconds, undo))
+BOOST_DESCRIBE_STRUCT(SourceStatus, (), (name, ok, age, interval, seconds, error))
+BOOST_DESCRIBE_STRUCT(AgentStatus, (),
+                      (version, started, stalled, paused_until, silence, baseline_learned, sources, xids))
+
 }  // namespace gpuvet
 
-#define WIRE_VALUES(EACH) EACH(Node) EACH(Entry)
+// clang-format off
+#define WIRE_VALUES(EACH) \
+  EACH(Node) EACH(Entry) EACH(EventBook) EACH(Controls) EACH(Silence) EACH(AckRequest) EACH(AgentStatus) \
+  EACH(std::vector<Node>) EACH(std::vector<Entry>) EACH(std::vector<Ack>) EACH(std::vector<Tracked>) \
+  EACH(std::vector<Failure>) EACH(std::vector<Firing>) EACH(std::vector<Alert>)
+// clang-format on

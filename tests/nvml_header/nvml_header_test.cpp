@@ -14,10 +14,13 @@
 namespace gpuvet::nvml {
 namespace {
 
-// An argument's size or, for a pointer, minus the size of what it points to. A device is opaque.
+template <class Type, class... Others>
+constexpr bool is_one_of = (std::is_same_v<Type, Others> || ...);
+
+// An argument's size or, for a pointer, minus the size of what it points to. Handles are opaque.
 template <class Argument>
 long shape() {
-  if constexpr (std::is_same_v<Argument, Device> || std::is_same_v<Argument, nvmlDevice_t>) {
+  if constexpr (is_one_of<Argument, Device, nvmlDevice_t, EventSet, nvmlEventSet_t, GpmSample, nvmlGpmSample_t>) {
     return 0;
   } else {
     // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer to a device is measured on purpose
@@ -105,6 +108,35 @@ TEST(NvmlHeader, Functions) {
   EXPECT_MATCH(mig_mode, nvmlDeviceGetMigMode);
   EXPECT_MATCH(compute_processes, nvmlDeviceGetComputeRunningProcesses_v3);
   EXPECT_MATCH(mps_processes, nvmlDeviceGetMPSComputeRunningProcesses_v3);
+  EXPECT_MATCH(pcie_throughput, nvmlDeviceGetPcieThroughput);
+  EXPECT_MATCH(gpm_support, nvmlGpmQueryDeviceSupport);
+  EXPECT_MATCH(gpm_allocate, nvmlGpmSampleAlloc);
+  EXPECT_MATCH(gpm_sample, nvmlGpmSampleGet);
+  EXPECT_MATCH(gpm_results, nvmlGpmMetricsGet);
+  EXPECT_MATCH(create_event_set, nvmlEventSetCreate);
+  EXPECT_MATCH(register_events, nvmlDeviceRegisterEvents);
+  EXPECT_MATCH(wait_for_event, nvmlEventSetWait_v2);
+}
+
+TEST(NvmlHeader, EventsAndGpm) {
+  EXPECT_EQ(xid_events, nvmlEventTypeXidCriticalError);
+  EXPECT_EQ(offsetof(EventData, data), offsetof(nvmlEventData_t, eventData));
+  EXPECT_EQ(offsetof(GpmSupport, supported), offsetof(nvmlGpmSupport_t, isSupportedDevice));
+  EXPECT_EQ(offsetof(GpmMetric, status), offsetof(nvmlGpmMetric_t, nvmlReturn));
+  EXPECT_EQ(offsetof(GpmMetric, value), offsetof(nvmlGpmMetric_t, value));
+  EXPECT_EQ(sizeof(GpmMetric), sizeof(nvmlGpmMetric_t));
+  EXPECT_EQ(offsetof(GpmMetrics, earlier), offsetof(nvmlGpmMetricsGet_t, sample1));
+  EXPECT_EQ(offsetof(GpmMetrics, metrics), offsetof(nvmlGpmMetricsGet_t, metrics));
+  EXPECT_EQ(GpmSupport{}.version, NVML_GPM_SUPPORT_VERSION);
+  EXPECT_EQ(GpmMetrics{}.version, NVML_GPM_METRICS_GET_VERSION);
+  EXPECT_EQ(number(NVML_PCIE_UTIL_TX_BYTES), 0);
+  EXPECT_EQ(by_id(gpm_metrics), (Names{{NVML_GPM_METRIC_GRAPHICS_UTIL, "graphics_activity"},
+                                       {NVML_GPM_METRIC_SM_UTIL, "sm_activity"},
+                                       {NVML_GPM_METRIC_SM_OCCUPANCY, "sm_occupancy"},
+                                       {NVML_GPM_METRIC_ANY_TENSOR_UTIL, "tensor_activity"},
+                                       {NVML_GPM_METRIC_DRAM_BW_UTIL, "dram_activity"},
+                                       {NVML_GPM_METRIC_PCIE_TX_PER_SEC, "pcie_tx"},
+                                       {NVML_GPM_METRIC_PCIE_RX_PER_SEC, "pcie_rx"}}));
 }
 
 TEST(NvmlHeader, Structs) {

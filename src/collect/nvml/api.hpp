@@ -14,6 +14,7 @@ enum class Status : int {
   not_found = 6,
   insufficient_size = 7,
   driver_not_loaded = 9,
+
   function_not_found = 13,
   corrupted_inforom = 14,
   gpu_is_lost = 15,
@@ -116,6 +117,35 @@ struct MarginTemperature {
   int celsius;
 };
 
+using EventSet = struct OpaqueEventSet*;
+inline constexpr unsigned long long xid_events = 0x8;
+
+struct EventData {
+  Device device;
+  unsigned long long type, data;
+  unsigned gpu_instance, compute_instance;
+};
+
+using GpmSample = struct OpaqueSample*;
+
+struct GpmSupport {
+  unsigned version = 1, supported = 0;
+};
+
+struct GpmMetric {
+  unsigned id;
+  Status status;
+  double value;
+  const char* names[3];
+};
+
+// Older libraries have a shorter array, and look at no more than `count` of it.
+struct GpmMetrics {
+  unsigned version = 1, count = 0;
+  GpmSample earlier = nullptr, later = nullptr;
+  GpmMetric metrics[333]{};
+};
+
 template <class... Arguments>
 struct Function {
   const char* name;
@@ -198,5 +228,15 @@ inline constexpr Query<unsigned*, unsigned*> mig_mode{"nvmlDeviceGetMigMode"};
 inline constexpr Processes compute_processes{"nvmlDeviceGetComputeRunningProcesses_v3"};
 inline constexpr Processes compute_processes_v2{"nvmlDeviceGetComputeRunningProcesses_v2"};
 inline constexpr Processes mps_processes{"nvmlDeviceGetMPSComputeRunningProcesses_v3"};
+
+inline constexpr Choice pcie_throughput{"nvmlDeviceGetPcieThroughput"};
+inline constexpr Query<GpmSupport*> gpm_support{"nvmlGpmQueryDeviceSupport"};
+inline constexpr Function<GpmSample*> gpm_allocate{"nvmlGpmSampleAlloc"};
+inline constexpr Query<GpmSample> gpm_sample{"nvmlGpmSampleGet"};
+inline constexpr Function<GpmMetrics*> gpm_results{"nvmlGpmMetricsGet"};
+
+inline constexpr Function<EventSet*> create_event_set{"nvmlEventSetCreate"};
+inline constexpr Query<unsigned long long, EventSet> register_events{"nvmlDeviceRegisterEvents"};
+inline constexpr Function<EventSet, EventData*, unsigned> wait_for_event{"nvmlEventSetWait_v2"};
 
 }  // namespace gpuvet::nvml

@@ -6,10 +6,13 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <mutex>
 
+#include "collect/nvml/activity.hpp"
 #include "collect/nvml/queries.hpp"
 #include "model/text.hpp"
 #include "os/child.hpp"
+#include "os/time.hpp"
 #include "wire/wire.hpp"
 
 namespace gpuvet::nvml {
@@ -26,26 +29,42 @@ DriverState driver_state(Status status) {
   }
 }
 
+// A GPU with its last sample.
+struct Attached {
+  Handle handle;
+  Gpu gpu;
+  Activity activity;
+  State listed = State::not_seen;
+  std::vector<Process> processes;
+};
+
 class Sweeper {
  public:
   Sweeper(Announcement& announcement, std::vector<std::string> arguments, int output)
       : attach_(!has(arguments, std::string(without_attaching))),
+        announcement_(announcement),
         library_(announcement, std::move(arguments)),
         output_(output) {}
 
-  void sweep() {
+  void sweep(Parts parts) {
+    for (auto& seconds : announcement_.spent) seconds = 0;
     const bool first = !std::exchange(started_, true);
+    bool rewired = first;
     if (first) {
+      for (size_t each = 0; each <= part::settings; ++each) parts.set(each);
       const Driver driver = start();
       send({.driver = driver});
       for (int index = 0; index < driver.gpu_count.value_or(0); ++index) {
-        if (!library_.skips(index, handle.name)) attach(index);
+        if (!library_.skips(index, handle.name)) attach(index, parts);
       }
-      send_pairs();
     } else {
-      for (Handle& gpu : gpus_) sample(gpu, false);
+      for (Attached& gpu : gpus_) rewired = sample(gpu, parts) || rewired;
     }
-    os::write_all(output_, "\n");
+    if (rewired) send_pairs();
+    if (first && parts[part::events] && !gpus_.empty()) subscribe();
+    // All at once, to wake the parent once. If a call hangs first, the next child reads these GPUs again.
+    samples_.text_message("");
+    write(samples_);
   }
 
  private:
@@ -76,41 +95,107 @@ class Sweeper {
     return library_.call(no_gpu, function, buffer.data(), buffer.size() - 1) == Status::success ? buffer.data() : "";
   }
 
-  void attach(int index) {
-    Handle gpu(library_, index);
-    // Its name goes out first, in case a later call never returns.
-    send({.gpus = {gpu.device ? identify(gpu) : Gpu{.index = index, .access = gpu.access}}});
-    if (gpu.device) sample(gpus_.emplace_back(gpu), true);
+  void attach(int index, Parts parts) {
+    Handle handle(library_, index);
+    Gpu gpu = handle.device ? identify(handle) : Gpu{.index = index, .access = handle.access};
+    send({.gpus = {gpu}});  // its name goes out first, in case a later call never returns
+    if (!handle.device) return;
+    gpu.signals.samples.resize(1);
+    sample(gpus_.emplace_back(Attached{handle, std::move(gpu)}), parts, true);
   }
 
-  void sample(Handle& gpu, bool first) {
-    Node part;
-    Gpu& result = part.gpus.emplace_back(Gpu{.index = gpu.index});
-    auto& values = result.signals.samples.emplace_back(sample_gpu(gpu, first));
-    sample_fabric(gpu, values, result);
-    result.links = sample_links(gpu, values, first);
-    gpu.switched = result.links_to_switches() > 0;
-    if (first) part.seen.processes = list_processes(gpu, part.processes);
-    result.access = gpu.access;
-    send(part);
+  // True if a link came or went.
+  bool sample(Attached& attached, Parts parts, bool first = false) {
+    Handle& handle = attached.handle;
+    Gpu& gpu = attached.gpu;
+    Sample<Scope::gpu>& values = gpu.signals.samples[0];
+    const auto timed = [&](size_t which, auto read) {
+      if (!parts[which]) return;
+      const double start = os::now();
+      read();
+      announcement_.spent[which] = announcement_.spent[which] + os::now() - start;
+    };
+    bool rewired = false;
+    timed(part::load, [&] {
+      Sample<Scope::gpu> fresh = sample_gpu(handle);
+      sample_fabric(handle, fresh, gpu);
+      values.overlay(fresh);
+    });
+    timed(part::settings, [&] { sample_settings(handle, values); });
+    timed(part::activity, [&] { attached.activity.measure(library_, handle, values); });
+    timed(part::pcie_traffic, [&] { attached.activity.glimpse_pcie(handle, values); });
+    timed(part::links, [&] { rewired = sample_links(handle, values["nvlinks"], gpu.links); });
+    timed(part::link_counters, [&] { sample_link_counters(handle, gpu.links); });
+    if (rewired) describe_links(handle, values["nvswitch_links"], gpu.links);
+    timed(part::processes, [&] {
+      attached.processes.clear();
+      attached.listed = list_processes(handle, attached.processes);
+    });
+    gpu.access = handle.access;
+    if (first || rewired || parts[part::settings]) {
+      send({.seen = {.processes = attached.listed}, .gpus = {gpu}, .processes = attached.processes});
+    } else {
+      pack_samples(gpu, attached.listed, attached.processes, samples_);
+    }
+    return rewired;
   }
 
   void send_pairs() {
-    Node part;
-    for (const Handle& a : gpus_) {
-      for (const Handle& b : gpus_) {
-        if (a.index < b.index) part.pairs.push_back(query_pair(library_, a, b));
+    Node piece;
+    for (const Attached& a : gpus_) {
+      for (const Attached& b : gpus_) {
+        const bool switched = a.gpu.links_to_switches() > 0 && b.gpu.links_to_switches() > 0;
+        if (a.gpu.index < b.gpu.index) piece.pairs.push_back(query_pair(library_, a.handle, b.handle, switched));
       }
     }
-    send(part);
+    send(piece);
   }
 
-  void send(const Node& part) const { os::write_all(output_, wire::encode<Node>(part) + '\n'); }
+  void subscribe() {
+    EventSet set = nullptr;
+    const auto wait = library_.address_of(wait_for_event);
+    if (!wait || library_.call(no_gpu, create_event_set, &set) != Status::success) return;
+    std::map<Device, PciAddress> addresses;
+    for (Attached& each : gpus_) {
+      if (each.gpu.pci && each.handle.call(register_events, xid_events, set) == Status::success) {
+        addresses[each.handle.device] = *each.gpu.pci;
+      }
+    }
+    if (addresses.empty()) return;
+    announcement_.subscribed = true;
+    std::thread([this, wait, set, addresses] {
+      constexpr unsigned minute = 60'000, unknown_xid = 999;
+      for (;;) {
+        EventData event{};
+        const double asked = os::now();
+        if (wait(set, &event, minute) != Status::success) {
+          os::sleep_until(asked + 1);  // with a lost GPU it fails at once
+        } else if (addresses.contains(event.device) && event.data < unknown_xid) {
+          send({.events = {{.code = static_cast<int>(event.data), .device = addresses.at(event.device)}}});
+        }
+      }
+    }).detach();
+  }
+
+  void send(const Node& piece) {
+    collect::Packer packer;
+    packer.text_message(wire::encode(piece));
+    write(packer);
+  }
+
+  void write(collect::Packer& packer) {
+    const std::lock_guard lock(writing_);
+    os::write_all(output_, packer.bytes);
+    packer.bytes.clear();
+  }
 
   bool attach_, started_ = false;
+  Announcement& announcement_;
   Library library_;
   int output_;
-  std::vector<Handle> gpus_;
+  std::mutex writing_;
+  std::vector<Attached> gpus_;
+  collect::Packer samples_;
 };
 
 }  // namespace
@@ -126,8 +211,8 @@ int serve(std::vector<std::string> arguments) {
   ::dup2(STDERR_FILENO, STDOUT_FILENO);
 
   Sweeper sweeper(page.as<Announcement>(), std::move(arguments), output.number());
-  for (char request = 0; ::read(STDIN_FILENO, &request, 1) == 1;) sweeper.sweep();
-  return 0;
+  for (unsigned char parts = 0; ::read(STDIN_FILENO, &parts, 1) == 1;) sweeper.sweep(parts);
+  std::_Exit(0);  // the thread that waits for events still uses the sweeper
 }
 
 }  // namespace gpuvet::nvml

@@ -70,6 +70,12 @@ inline constexpr Field<Scope::gpu> gpu_fields[] = {
     {230, "recovery_action"},
 };
 
+// Of nvmlGpmMetricsGet. It gives traffic as a rate.
+inline constexpr Field<Scope::gpu> gpm_metrics[] = {
+    {1, "graphics_activity"}, {2, "sm_activity"},       {3, "sm_occupancy"},      {5, "tensor_activity"},
+    {10, "dram_activity"},    {20, "pcie_tx", 1 << 20}, {21, "pcie_rx", 1 << 20},
+};
+
 inline constexpr Field<Scope::link> link_fields[] = {
     {165, "state"},
     {164, "speed", 1e6},

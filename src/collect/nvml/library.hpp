@@ -24,13 +24,19 @@ class Library {
   std::string describe(Status status) const;
   bool skips(int gpu, std::string_view call) const;
 
+  // For a call that blocks by design, and so is not announced. Null if the library lacks it.
+  template <class... Arguments>
+  auto address_of(Function<Arguments...> function) {
+    return reinterpret_cast<Status (*)(Arguments...)>(find(function.name));
+  }
+
   template <class... Arguments>
   Status call(int gpu, Function<Arguments...> function, std::type_identity_t<Arguments>... arguments) {
-    void* const address = find(function.name);
+    const auto address = address_of(function);
     if (!address) return Status::function_not_found;
     if (skips(gpu, function.name)) return skipped;
     announce(gpu, function.name);
-    const Status status = reinterpret_cast<Status (*)(Arguments...)>(address)(arguments...);
+    const Status status = address(arguments...);
     announcement_.started = 0;
     return status;
   }
@@ -56,8 +62,11 @@ class Handle {
   int index;
   Device device = nullptr;
   Access access = Access::answered;
-  bool inforom_corrupt = false, switched = false;
+  bool inforom_corrupt = false;
   unsigned generation = 0;
+  // By the number of a link's error counter.
+  std::array<std::bitset<4>, most_links> unbatched;
+  std::bitset<4> lacks_counter;
 
   template <class... Arguments>
   Status call(Query<Arguments...> function, std::type_identity_t<Arguments>... arguments) {

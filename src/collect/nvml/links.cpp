@@ -22,26 +22,21 @@ unsigned count_links(Handle& gpu, Reading present) {
   return count;
 }
 
-// Those that no field gave. A counter that one link lacks, they all lack.
-void read_error_counters(Handle& gpu, std::vector<NvLink>& links) {
-  constexpr LinkKey counters[] = {"replays", "recoveries", "flit_crc_errors", "data_crc_errors"};
-  for (unsigned counter = 0; counter < std::size(counters); ++counter) {
-    Status status = Status::success;
-    for (NvLink& link : links) {
-      Reading& value = sample_of(link)[counters[counter]];
-      // The batched CRC field may count more than flits, so it stands only for none.
-      const bool answered = counters[counter].index == LinkKey("flit_crc_errors").index ? value.zero() : value.known();
-      if (answered || !link.up()) continue;
-      unsigned long long count = 0;
-      if (state_of(status) != State::unsupported) status = gpu.call(link_errors, number_of(link), counter, &count);
-      if (status == Status::success || !value.known()) value = reading(status, static_cast<double>(count));
-    }
-  }
+constexpr LinkKey single_counters[] = {"replays", "recoveries", "flit_crc_errors", "data_crc_errors"};
+
+bool has_nvlink5(const Handle& gpu) { return gpu.generation >= blackwell && gpu.generation != UINT32_MAX; }
+
+// The batched CRC field may count more than flits, so it stands only for none.
+bool came_in_batch(LinkKey counter, Reading value) {
+  return counter.index == LinkKey("flit_crc_errors").index ? value.zero() : value.known();
 }
 
 // The field's numbering is undocumented, so it only shows which links can share one call's answer.
 void read_versions(Handle& gpu, std::vector<NvLink>& links) {
   constexpr double versions[] = {0, 1.0, 2.0, 2.2, 3.0, 3.1, 4.0, 5.0, 6.0};
+  Batch batch;
+  for (NvLink& link : links) batch.add(link_version_field, number_of(link), sample_of(link)["version"] = {});
+  batch.run(gpu);
   std::map<double, Reading> answers;
   for (NvLink& link : links) {
     Reading& version = sample_of(link)["version"];
@@ -87,37 +82,65 @@ void read_remotes(Handle& gpu, std::vector<NvLink>& links, Reading switch_links)
 
 }  // namespace
 
-std::vector<NvLink> sample_links(Handle& gpu, const Sample<Scope::gpu>& of_gpu, bool first) {
-  std::vector<NvLink> links(count_links(gpu, of_gpu["nvlinks"]));
-  if (links.empty()) return links;
-  const bool nvlink5 = gpu.generation >= blackwell && gpu.generation != UINT32_MAX;
-  const Moment now{Clock::since_boot, os::now()};
+bool sample_links(Handle& gpu, Reading present, std::vector<NvLink>& links) {
+  std::vector<LinkSample> fresh(count_links(gpu, present), {.time = {Clock::since_boot, os::now()}});
+  bool changed = fresh.size() != links.size();
+  links.resize(fresh.size());
+  if (links.empty()) return changed;
   Reading common_speed;
   Batch batch;
-  for (size_t i = 0; i < links.size(); ++i) {
-    links[i].index = static_cast<int>(i);
-    LinkSample& sample = links[i].signals.samples.emplace_back(LinkSample{.time = now});
+  for (unsigned number = 0; number < fresh.size(); ++number) {
     const auto add = [&](std::span<const Field<Scope::link>> fields) {
-      for (const auto& field : fields) batch.add(field.id, number_of(links[i]), sample[field.key], field.scale);
+      for (const auto& field : fields) batch.add(field.id, number, fresh[number][field.key], field.scale);
     };
     add(link_fields);
-    nvlink5 ? add(nvlink5_fields) : add(nvlink4_fields);
-    if (first) batch.add(link_version_field, number_of(links[i]), sample["version"]);
+    has_nvlink5(gpu) ? add(nvlink5_fields) : add(nvlink4_fields);
   }
   batch.add(common_link_speed_field, 0, common_speed, 1e6);
   batch.run(gpu);
 
-  for (NvLink& link : links) {
-    LinkSample& sample = sample_of(link);
-    if (gpu.generation < hopper || !sample["state"].known()) sample["state"] = gpu.read(link_state, number_of(link));
-    if (!sample["speed"].known() && link.up()) sample["speed"] = common_speed;
+  for (unsigned number = 0; number < fresh.size(); ++number) {
+    LinkSample& sample = fresh[number];
+    NvLink& link = links[number];
+    link.index = static_cast<int>(number);
+    if (gpu.generation < hopper || !sample["state"].known()) sample["state"] = gpu.read(link_state, number);
+    if (!sample["speed"].known() && sample["state"].positive()) sample["speed"] = common_speed;
+    changed = changed || link.up() != sample["state"].positive();
+    link.signals.samples.resize(1);
+    sample["version"] = sample_of(link)["version"];
+    gpu.unbatched[number].reset();
+    for (size_t counter = 0; counter < std::size(single_counters); ++counter) {
+      const LinkKey key = single_counters[counter];
+      if (has_nvlink5(gpu) || !sample["state"].positive() || came_in_batch(key, sample[key])) continue;
+      gpu.unbatched[number].set(counter);
+      // Until its own call is made again, the last reading stands.
+      if (sample_of(link)[key].state != State::not_seen && !(gpu.lacks_counter[counter] && sample[key].known())) {
+        sample[key] = sample_of(link)[key];
+      }
+    }
+    sample_of(link) = sample;
   }
-  if (!nvlink5) read_error_counters(gpu, links);
-  if (first) {
-    read_versions(gpu, links);
-    read_remotes(gpu, links, of_gpu["nvswitch_links"]);
+  return changed;
+}
+
+// A counter that one link lacks, they all lack.
+void sample_link_counters(Handle& gpu, std::vector<NvLink>& links) {
+  for (unsigned counter = 0; counter < std::size(single_counters); ++counter) {
+    Status status = Status::success;
+    for (NvLink& link : links) {
+      if (!gpu.unbatched[number_of(link)][counter]) continue;
+      Reading& value = sample_of(link)[single_counters[counter]];
+      unsigned long long count = 0;
+      if (state_of(status) != State::unsupported) status = gpu.call(link_errors, number_of(link), counter, &count);
+      if (state_of(status) == State::unsupported) gpu.lacks_counter.set(counter);
+      if (!gpu.lacks_counter[counter] || !value.known()) value = reading(status, static_cast<double>(count));
+    }
   }
-  return links;
+}
+
+void describe_links(Handle& gpu, Reading switch_links, std::vector<NvLink>& links) {
+  read_versions(gpu, links);
+  read_remotes(gpu, links, switch_links);
 }
 
 }  // namespace gpuvet::nvml

@@ -139,7 +139,12 @@ Gpu identify(Handle& gpu) {
   return result;
 }
 
-GpuSample sample_gpu(Handle& gpu, bool first) {
+void sample_settings(Handle& gpu, GpuSample& sample) {
+  read_settings(gpu, sample);
+  read_repairs(gpu, sample);
+}
+
+GpuSample sample_gpu(Handle& gpu) {
   GpuSample sample{.time = {Clock::since_boot, os::now()}};
   Reading reset_required, drain_and_reset;
   Batch batch;
@@ -155,10 +160,7 @@ GpuSample sample_gpu(Handle& gpu, bool first) {
   read_load(gpu, sample);
   read_memory(gpu, sample);
   read_c2c(gpu, sample);
-  if (first) {
-    read_settings(gpu, sample);
-    read_repairs(gpu, sample);
-  }
+
   sample["inforom_corrupt"] = gpu.inforom_corrupt ? 1 : 0;
   return sample;
 }
@@ -209,7 +211,7 @@ State list_processes(Handle& gpu, std::vector<Process>& processes) {
   return state_of(status);
 }
 
-Pair query_pair(Library& library, const Handle& a, const Handle& b) {
+Pair query_pair(Library& library, const Handle& a, const Handle& b, bool switched) {
   constexpr Path paths[] = {Path::PIX, Path::PIX, Path::PXB, Path::PHB, Path::NODE, Path::SYS};
   constexpr P2p answers[] = {P2p::ok,       P2p::chipset_unsupported, P2p::gpu_unsupported, P2p::topology_unsupported,
                              P2p::disabled, P2p::unsupported};
@@ -218,8 +220,8 @@ Pair query_pair(Library& library, const Handle& a, const Handle& b) {
   unsigned level = 0, status = 0;
   // Either GPU could stall these, so they are announced for neither.
   // Through switches the PCIe path is not the route, and this is the query most prone to hang.
-  if (!(a.switched && b.switched) &&
-      library.call(no_gpu, common_ancestor, a.device, b.device, &level) == Status::success && level <= 50) {
+  if (!switched && library.call(no_gpu, common_ancestor, a.device, b.device, &level) == Status::success &&
+      level <= 50) {
     pair.route.path = paths[level / 10];
   }
   if (library.call(no_gpu, p2p_status, a.device, b.device, p2p_read, &status) == Status::success &&

@@ -3,11 +3,10 @@
 #include <cstring>
 
 #include "collect/nvml/api.hpp"
-#include "collect/nvml/protocol.hpp"
 #include "model/text.hpp"
+#include "os/bell.hpp"
 #include "os/child.hpp"
 #include "os/time.hpp"
-#include "wire/wire.hpp"
 
 namespace gpuvet::nvml {
 namespace {
@@ -41,9 +40,9 @@ struct Session::Worker {
             .gpu = gpu == no_gpu ? std::nullopt : std::optional(gpu),
             .seconds = started > 0 ? os::now() - started : 0};
   }
-  void sweep() {
+  void sweep(Parts parts) {
     sweeping = true;
-    child.send("s");
+    child.send(std::string(1, static_cast<char>(parts.to_ulong())));
   }
   int calls() const { return page.as<Announcement>().calls; }
   bool still_stalled() const { return stall && !stall->returned && !stall->crashed; }
@@ -59,8 +58,8 @@ struct Session::Worker {
   double stall_started = 0, last_opened = 0;
 };
 
-Session::Session(Node& node, std::function<void(const std::string&)> progress)
-    : node_(node), progress_(std::move(progress)), started_(os::now()), patience_(replace_after) {
+Session::Session(Node& node, Parts parts, Hooks hooks)
+    : node_(node), parts_(parts), hooks_(std::move(hooks)), started_(os::now()), patience_(replace_after) {
   sweep_started_ = started_;
   spawn({});
 }
@@ -69,13 +68,14 @@ Session::~Session() = default;
 
 void Session::spawn(std::vector<std::string> arguments) {
   current_ = &workers_.emplace_back(std::move(arguments));
-  current_->sweep();
+  current_->sweep(parts_);
 }
 
-void Session::start_sweep() {
+void Session::start_sweep(Parts parts) {
+  parts_ = parts;
   if (!current_) return;
   sweep_started_ = os::now();
-  current_->sweep();
+  current_->sweep(parts_);
 }
 
 void Session::await_sweep() {
@@ -99,43 +99,42 @@ void Session::await_sweep() {
 }
 
 void Session::pump(double seconds) {
-  std::vector<const os::Child*> children;
+  std::vector<int> descriptors{hooks_.bell};
   for (const Worker& worker : workers_) {
-    if (worker.alive) children.push_back(&worker.child);
+    if (worker.alive) descriptors.push_back(worker.child.descriptor());
   }
-  os::Child::wait_for_output(children, seconds);
+  os::wait_for_input(descriptors, seconds);
   for (Worker& worker : workers_) {
     if (!worker.alive) continue;
     worker.alive = worker.child.receive(worker.unread);
-    size_t start = 0;
-    for (size_t end = 0; (end = worker.unread.find('\n', start)) != std::string::npos; start = end + 1) {
-      worker.sweeping = end > start;
-      if (!worker.sweeping) continue;
-      Node part = wire::decode(std::string_view(worker.unread).substr(start, end - start));
-      worker.read_a_gpu = worker.read_a_gpu || (!part.gpus.empty() && !part.gpus[0].signals.samples.empty());
-      absorb(std::move(part));
-    }
-    worker.unread.erase(0, start);
+    collect::each_message(worker.unread, [&](std::string_view message) {
+      if (message.empty()) return void(worker.sweeping = false);
+      Node piece = read_piece(message);
+      worker.read_a_gpu = worker.read_a_gpu || (!piece.gpus.empty() && !piece.gpus[0].signals.samples.empty());
+      if (&worker != &workers_.back()) piece.events.clear();  // each child hears the same Xids
+      absorb(std::move(piece));
+    });
     if (worker.still_stalled()) {
       worker.stall->seconds = os::now() - worker.stall_started;
       worker.stall->crashed = !worker.alive;
       worker.stall->returned = worker.calls() != worker.stalled_call || worker.call().seconds == 0;
     }
   }
+  if (hooks_.between_waits) hooks_.between_waits();
 }
 
-void Session::absorb(Node part) {
-  if (Driver& driver = node_.driver; part.driver.state != DriverState::not_seen) {
-    driver.state = part.driver.state;
-    driver.error = part.driver.error;
-    if (!part.driver.version.empty()) driver.version = part.driver.version;
-    driver.library_version = part.driver.library_version;
-    driver.cuda_version = part.driver.cuda_version;
-    driver.confidential_compute = part.driver.confidential_compute;
-    driver.protected_pcie = part.driver.protected_pcie;
-    driver.gpu_count = std::max(driver.gpu_count, part.driver.gpu_count);
+void Session::absorb(Node piece) {
+  if (Driver& driver = node_.driver; piece.driver.state != DriverState::not_seen) {
+    driver.state = piece.driver.state;
+    driver.error = piece.driver.error;
+    if (!piece.driver.version.empty()) driver.version = piece.driver.version;
+    driver.library_version = piece.driver.library_version;
+    driver.cuda_version = piece.driver.cuda_version;
+    driver.confidential_compute = piece.driver.confidential_compute;
+    driver.protected_pcie = piece.driver.protected_pcie;
+    driver.gpu_count = std::max(driver.gpu_count, piece.driver.gpu_count);
   }
-  for (Gpu& gpu : part.gpus) {
+  for (Gpu& gpu : piece.gpus) {
     if (gpu.signals["persistence"].positive()) node_.driver.first_attach = false;
     for (auto& sample : gpu.signals.samples) sample.epoch = epoch_;
     for (NvLink& link : gpu.links) link.signals.samples.at(0).epoch = epoch_;
@@ -143,16 +142,18 @@ void Session::absorb(Node part) {
     if (known == node_.gpus.end() || known->index != gpu.index) known = node_.gpus.emplace(known);
     merge(*known, std::move(gpu));
   }
-  for (const Pair& pair : part.pairs) {
-    if (!node_.pair(pair.a, pair.b)) node_.pairs.push_back(pair);
+  for (const Pair& pair : piece.pairs) {
+    std::erase_if(node_.pairs, [&](const Pair& known) { return known.a == pair.a && known.b == pair.b; });
+    node_.pairs.push_back(pair);
   }
-  for (const Process& process : part.processes) {
+  std::ranges::move(piece.events, std::back_inserter(node_.events));
+  for (const Process& process : piece.processes) {
     auto known = std::ranges::find(node_.processes, process.pid, &Process::pid);
     if (known == node_.processes.end()) known = node_.processes.insert(known, process);
     known->gpus.insert(process.gpus);
   }
   // The worst answer stands for the whole list.
-  node_.seen.processes = std::max(node_.seen.processes, part.seen.processes);
+  node_.seen.processes = std::max(node_.seen.processes, piece.seen.processes);
 }
 
 bool Session::has_stalled(Worker& worker) const {
@@ -226,7 +227,7 @@ bool Session::replace_crashed() {
 
 double Session::window_within(double wanted) const {
   if (!current_ || node_.gpus.empty()) return 0;
-  if (std::ranges::none_of(workers_, &Worker::still_stalled)) return wanted;
+  if (!stuck()) return wanted;
   // Waiting on a hung GPU must not push the answer past 3 s for the default window.
   return std::clamp(started_ + least_patience + wanted - os::now(), 0.0, wanted);
 }
@@ -239,12 +240,32 @@ double Session::last_chance() const {
 void Session::show_progress() {
   const double now = os::now();
   const double quiet_for = node_.driver.first_attach ? 0.5 : judge_by + 0.5;
-  if (now - sweep_started_ < quiet_for || now - progress_shown_ < 1) return;
+  if (!hooks_.progress || now - sweep_started_ < quiet_for || now - progress_shown_ < 1) return;
   progress_shown_ = now;
   const std::string done =
       node_.driver.gpu_count ? fmt::format(": {} of {} read", node_.gpus.size(), *node_.driver.gpu_count) : "";
-  progress_(node_.driver.first_attach ? "Attaching the GPUs, which is slow without persistence mode" + done
-                                      : "The driver is answering slowly" + done);
+  hooks_.progress(node_.driver.first_attach ? "Attaching the GPUs, which is slow without persistence mode" + done
+                                            : "The driver is answering slowly" + done);
+}
+
+bool Session::stuck() const { return std::ranges::any_of(workers_, &Worker::still_stalled); }
+
+bool Session::subscribed() const { return current_ && current_->page.as<Announcement>().subscribed; }
+
+double Session::spent_on(size_t part) const {
+  return current_ ? current_->page.as<Announcement>().spent[part].load() : 0;
+}
+
+void Session::forget() {
+  for (Gpu& gpu : node_.gpus) {
+    gpu.signals.samples.clear();
+    for (NvLink& link : gpu.links) link.signals.samples.clear();
+    if (gpu.access == Access::stalled || gpu.access == Access::unread) gpu.access = Access::answered;
+  }
+  node_.processes.clear();
+  node_.seen.processes = State::not_seen;
+  node_.driver.calls = 0;
+  std::erase_if(node_.driver.bad_calls, [](const BadCall& call) { return !call.crashed; });
 }
 
 void Session::finish() {
@@ -261,8 +282,7 @@ void Session::finish() {
     driver.calls += worker.calls();
     if (worker.stall) driver.bad_calls.push_back(*worker.stall);
   }
-  const bool stalled = std::ranges::any_of(workers_, &Worker::still_stalled);
-  if (stalled && driver.gpu_count.value_or(0) == 0) driver.state = DriverState::stalled;
+  if (stuck() && driver.gpu_count.value_or(0) == 0) driver.state = DriverState::stalled;
 
   for (int index = 0; index < driver.gpu_count.value_or(0); ++index) {
     if (!node_.gpu(index)) absorb({.gpus = {{.index = index}}});
