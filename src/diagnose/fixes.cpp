@@ -22,13 +22,14 @@ std::string change_gpu(const std::string& options, const Subject& gpu) {
 }
 
 Fix reset_gpu(const Subject& gpu) {
-  return {.steps = {drain_first,
-                    lasting_id(gpu)
-                        ? "Stop monitors that hold the GPU open, then reset the GPU. If the reset is refused, reboot."
-                        : "Find the GPU's UUID, and reset it with nvidia-smi --gpu-reset -i UUID, or reboot."},
-          .commands = {change_gpu("--gpu-reset", gpu)},
-          .disruption = "A reset ends all work on the GPU, and on older boards on every GPU linked to it.",
-          .verify = check_again};
+  return {
+      .steps = {drain_first, lasting_id(gpu)
+                                 ? "Stop other monitors that hold the GPU open (sudo fuser -v /dev/nvidia* lists "
+                                   "them), then reset the GPU. If the reset is refused, reboot."
+                                 : "Find the GPU's UUID, and reset it with nvidia-smi --gpu-reset -i UUID, or reboot."},
+      .commands = {change_gpu("--gpu-reset", gpu)},
+      .disruption = "A reset ends all work on the GPU, and on older boards on every GPU linked to it.",
+      .verify = check_again};
 }
 
 Fix reboot_node() {
@@ -57,6 +58,17 @@ Fix fix_for(Action action, const Subject& gpu) {
   return {.steps = {"No action is needed at once. If it repeats, send the vendor the driver's report."},
           .commands = {bug_report},
           .verify = check_again};
+}
+
+void pause_around_resets(Fix& fix) {
+  const auto needs_gpus_free = [](const std::string& line) {
+    return contains(line, "--gpu-reset") || contains(line, "modprobe -r nvidia") || contains(line, "rmmod nvidia");
+  };
+  auto& lines = fix.commands;
+  const auto last = std::find_if(lines.rbegin(), lines.rend(), needs_gpus_free);
+  if (last == lines.rend()) return;
+  lines.insert(last.base(), "sudo gpuvet resume");
+  lines.insert(std::ranges::find_if(lines, needs_gpus_free), "sudo gpuvet pause");
 }
 
 Fix then(Fix fix, std::string step) {

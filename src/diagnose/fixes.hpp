@@ -35,6 +35,8 @@ Fix reset_gpu(const Subject& gpu);
 Fix reboot_node();
 Fix service(std::string what);
 Fix fix_for(Action action, const Subject& gpu);
+// An agent holds the GPUs open, which blocks a reset or an unloading of the driver.
+void pause_around_resets(Fix& fix);
 // With one more step at its end.
 Fix then(Fix fix, std::string step);
 

@@ -7,6 +7,8 @@ namespace {
 
 Outcome gpu_state_not_in_input() { return unknown({"the GPUs' state is not in the input", "nvidia-smi -q -x"}); }
 
+Outcome while_paused() { return unknown({"the agent is paused, and leaves the GPUs alone", "sudo gpuvet resume"}); }
+
 std::optional<Outcome> without_sysfs(State state, std::string_view what) {
   if (state == State::measured) return std::nullopt;
   if (state == State::failed) return unknown({fmt::format("{} did not answer in time", what)});
@@ -45,6 +47,7 @@ Outcome without_gpus(const Context& context) {
       }
       return unknown({"the NVIDIA driver is not loaded"});
     case DriverState::denied: return unknown({"this user may not open the GPUs", as_root});
+    case DriverState::paused: return while_paused();
     case DriverState::stalled: return unknown({"the driver did not answer"});
     default:
       return unknown(
@@ -70,8 +73,11 @@ Outcome without_silent_gpus(const Context& context) {
     if (!gpu.answered()) silent.push_back(subject_of(gpu));
   }
   if (silent.empty()) return {};
-  return unknown({context.node.driver.state == DriverState::stalled ? "the driver did not answer"
-                                                                    : who(silent) + " could not be read"});
+  if (context.node.driver.state == DriverState::paused) return while_paused();
+  if (context.node.driver.state == DriverState::stalled) return unknown({"the driver did not answer"});
+  Outcome outcome;
+  for (const Subject& gpu : silent) outcome += about(gpu.pci, unknown({who(silent) + " could not be read"}));
+  return outcome;
 }
 
 Outcome without_window(const Context& context) {
@@ -83,8 +89,10 @@ Outcome without_counter(const Context& context, std::string why) {
   return context.node.live ? not_applicable(std::move(why)) : not_in_input();
 }
 
-Outcome while_booting() {
-  return unknown({"the node has just booted, and links may still be training; check again in 5 minutes"});
+Outcome unless_training(bool training, Outcome outcome) {
+  if (!training || outcome.findings.empty()) return outcome;
+  return unknown(
+      {"the node has just booted or its driver restarted, and links may still be training; check again in 5 minutes"});
 }
 
 std::optional<Outcome> without_pci(const Context& context) {
@@ -102,7 +110,7 @@ std::optional<Outcome> without_ports(const Context& context) {
 std::optional<Outcome> without_processes(const Context& context) {
   const Node& node = context.node;
   if (!node.live) return not_in_input();
-  if (node.gpus.empty()) return without_gpus(context);
+  if (node.gpus.empty() || node.driver.state == DriverState::paused) return without_gpus(context);
   if (!node.processes.empty()) return std::nullopt;
   if (node.seen.processes == State::denied) return unknown({"listing GPU processes needs root here", as_root});
   if (node.seen.processes != State::measured) return unknown({"the driver did not list its processes"});

@@ -10,7 +10,8 @@ Outcome without_gpus(const Context& context);
 Outcome without_reading(const Context& context, const Gpu& gpu, GpuKey key, std::string_view what);
 Outcome without_silent_gpus(const Context& context);
 Outcome without_window(const Context& context);
-Outcome while_booting();
+// While links may be training, they can be found well but not faulty.
+Outcome unless_training(bool training, Outcome outcome);
 // For what only gpuvet's own collection holds.
 Outcome not_in_input();
 Outcome links_not_in_input();
@@ -31,7 +32,7 @@ Outcome each_gpu(const Context& context, Judge judge) {
   if (context.node.gpus.empty()) return without_gpus(context);
   Outcome outcome;
   for (const Gpu& gpu : context.node.gpus) {
-    if (gpu.answered()) outcome += judge(gpu, context);
+    if (gpu.answered()) outcome += about(gpu.pci, judge(gpu, context));
   }
   return outcome + without_silent_gpus(context);
 }
@@ -46,7 +47,7 @@ Outcome each_active_port(const Context& context, Judge judge) {
   if (auto missing = without_ports(context)) return *missing;
   Outcome outcome;
   for (const Port& port : context.node.ports) {
-    if (port.active()) outcome += judge(port, context);
+    if (port.active()) outcome += about(port.pci, judge(port, context));
   }
   return outcome + not_applicable("no RDMA port is up");
 }

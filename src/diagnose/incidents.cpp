@@ -40,7 +40,7 @@ constexpr Cause causes[] = {
     {"nvswitch.sxid", Reach::node, "nvswitch. nvlink.down nvlink.pcie-fallback"},
     {"nvswitch.sxid", Reach::moment, "nvlink. gpu.reset-required workload.fault"},
     {"nvlink.down", Reach::device, "nvlink. nvswitch.fabric-manager gpu.reset-required workload.fault"},
-    {"nvswitch.fabric-manager", Reach::node, "nvswitch.fabric-manager"},
+    {"nvswitch.fabric-manager", Reach::node, "nvswitch.fabric-manager nvlink.idle"},
     {"nvlink.down", Reach::node, "nvlink.pcie-fallback"},
     {"nvlink.down", Reach::moment, "nvlink. gpu.reset-required workload.fault"},
     {"nvlink.errors", Reach::device, "nvlink.recovery nvlink.slow nvswitch.fabric-manager workload.fault"},
@@ -59,10 +59,10 @@ constexpr Cause causes[] = {
     {"driver.unavailable", Reach::node, "gpu.missing nvswitch.fabric-manager gpu.diagnostic"},
     {"pcie.iommu", Reach::node, "pcie.p2p-slow nccl.net-error nccl.slow"},
     {"pcie.acs", Reach::node, "pcie.p2p-slow nccl.net-error nccl.slow"},
-    {"nvlink.down", Reach::node, "nccl.p2p-unused nccl.slow"},
-    {"nvlink.pcie-fallback", Reach::node, "nccl.p2p-unused nccl.slow"},
+    {"nvlink.down", Reach::node, "nvlink.idle nccl.p2p-unused nccl.slow"},
+    {"nvlink.pcie-fallback", Reach::node, "nvlink.idle nccl.p2p-unused nccl.slow"},
     {"net.port-down", Reach::node, "nccl.socket nccl.net-error nccl.slow"},
-    {"nccl.env", Reach::node, "nccl.socket nccl.p2p-unused nccl.topology gdr.unavailable nccl.slow"},
+    {"nccl.env", Reach::node, "nvlink.idle nccl.socket nccl.p2p-unused nccl.topology gdr.unavailable nccl.slow"},
     {"nccl.topology", Reach::node, "nccl.p2p-unused nccl.slow"},
     {"nccl.socket", Reach::node, "nccl.slow"},
     {"nccl.p2p-unused", Reach::node, "nccl.slow"},
@@ -111,14 +111,8 @@ bool explains(const Node& node, const Cause& row, const Finding& cause, const Fi
 
 // Someone must wake up only if a job on several GPUs is being hit.
 bool pages(const Node& node, const Finding& finding) {
-  if (!finding.needs_action() || finding.layer != Layer::hardware) return false;
-  return std::ranges::any_of(node.gpus, [&](const Gpu& gpu) {
-    const bool named = std::ranges::any_of(
-        finding.subjects, [&](const Subject& subject) { return subject.gpu && subject.gpu == gpu.index; });
-    const bool marked =
-        std::ranges::any_of(finding.marks, [&](const Mark& mark) { return !mark.gpu || mark.gpu == gpu.index; });
-    return (named || marked) && node.job_gpus(gpu).size() > 1;
-  });
+  if (!finding.needs_action()) return false;
+  return finding.life ? !finding.life->jobs.empty() && !finding.life->silenced : !jobs_hit(node, finding).empty();
 }
 
 // A drift that one of the node's own findings shows too is that finding's.
@@ -194,6 +188,12 @@ Leaders find_leaders(Report& report) {
     Finding& finding = findings[i];
     leaders.claim(i, of_its_node(finding), true,
                   [&](const Finding& effect) { return shows_as_drift(finding, effect); });
+    // A part that fails again is part of the incident, and its fix is to be replaced.
+    if (finding.needs_action() && finding.layer == Layer::hardware && !finding.rule.starts_with("fleet.")) {
+      leaders.claim(i, of_its_node(finding), false, [&](const Finding& effect) {
+        return effect.rule == "fleet.repeat" && share_device(report.evidence->nodes[finding.node], finding, effect);
+      });
+    }
     if (hang != findings.end() && stops_a_rank(finding)) {
       leaders.claim(i, {hang, 1}, true, [](const Finding&) { return true; });
     }

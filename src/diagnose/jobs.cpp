@@ -62,7 +62,7 @@ std::vector<Job> jobs_of(const Node& node) {
   std::map<std::string, Job> live;
   for (const Process& process : node.processes) {
     if (process.environment_state != State::measured) continue;
-    Job& job = live.try_emplace(process.job(), Job{.subject = named(process.job()),
+    Job& job = live.try_emplace(process.job(), Job{.subject = personal(process.job()),
                                                    .locked_memory = process.locked_memory,
                                                    .shared_memory = process.shared_memory})
                    .first->second;

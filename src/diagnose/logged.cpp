@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "diagnose/diagnose.hpp"
 #include "diagnose/standing.hpp"
 
 namespace gpuvet::diagnose {
@@ -63,16 +64,57 @@ std::string evidence_of(const Node& node, const Event& event, const Subject& sub
 
 }  // namespace
 
+bool has_ended(const Node& node, const Event& event) {
+  return Standings(node).of(event, Severity::critical).at_most == Severity::info;
+}
+
+bool is_programs_fault(const Event& event) { return event.kind == xid && grade_xid(event).rule == "workload.fault"; }
+
+Entry entry_of(const Node& node, const Event& event) {
+  const Subject subject = subject_for(node, event);
+  Entry entry{.time = *event.date,
+              .kind = EntryKind::event,
+              .details = {event.text},
+              .event = event.kind,
+              .code = event.code,
+              .count = event.count,
+              .device = event.device,
+              .uuid = subject.uuid};
+  if (event.kind == xid || event.kind == sxid) {
+    const Code code = event.kind == xid ? grade_xid(event) : grade_sxid(event);
+    entry.severity = code.rule.empty() && event.kind == xid ? Severity::info : code.severity;
+    entry.title = fmt::format("{}Xid {} on {}{}{}.", event.kind == sxid ? "S" : "", event.code, subject,
+                              code.name.empty() ? "" : ": ", code.name);
+  } else {
+    const bool routine = event.kind == driver_loaded || event.kind == pcie_corrected || event.kind == pcie_link_limited;
+    entry.severity = routine ? Severity::info : Severity::warning;
+    entry.title = fmt::format("The kernel logged {}{}{}.", name_of(event.kind), event.device ? " on " : "",
+                              event.device ? subject.title : "");
+  }
+  if (event.pid) entry.details.push_back("In " + Process{.pid = *event.pid, .program = event.process}.name());
+  if (subject.gpu) entry.gpus.insert(*subject.gpu);
+  return entry;
+}
+
+std::vector<Subject> subjects_of_events(const Node& node) {
+  std::vector<Subject> subjects;
+  subjects.reserve(node.events.size());
+  for (const Event& event : node.events) subjects.push_back(subject_for(node, event));
+  return subjects;
+}
+
 Outcome from_log(const Context& context, const EventJudge& judge) {
   constexpr size_t most_lines = 4;
   const Node& node = context.node;
-  const Standings standings(node);
+  std::optional<Standings> standings;
   std::map<std::string, std::vector<Finding>> by_device;
-  for (const Event& event : node.events) {
-    const Subject subject = subject_for(node, event);
+  for (size_t place = 0; place < node.events.size(); ++place) {
+    const Event& event = node.events[place];
+    const Subject& subject = (*context.logged)[place];
     std::optional<Finding> finding = judge(event, subject);
     if (!finding) continue;
-    const Standing stands = standings.of(event, finding->severity);
+    if (!standings) standings.emplace(node);
+    const Standing stands = standings->of(event, finding->severity);
     if (stands.at_most < finding->severity) {
       finding->severity = stands.at_most;
       finding->title = fmt::format("{}, but {}", finding->title, stands.why);
@@ -125,6 +167,7 @@ Outcome from_xids(const Context& context, std::string_view rule,
       finding.segment = Segment::gpu_to_gpu;
       if (gpu.gpu) finding.marks = {{.gpu = gpu.gpu, .over = Mark::Over::nvlink}};
       if (event.link) finding.parts = {fmt::format("{} link {}", gpu, *event.link)};
+      if (event.link >= 0 && gpu.gpu) finding.links = {{*gpu.gpu, *event.link}};
     }
     return finding;
   });

@@ -9,6 +9,8 @@
 
 namespace gpuvet::diagnose {
 
+std::vector<Subject> subjects_of_events(const Node& node);
+
 // What a rule makes of one event, were it still current. Nothing if it is not that rule's.
 using EventJudge = std::function<std::optional<Finding>(const Event&, const Subject&)>;
 

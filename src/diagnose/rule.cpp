@@ -12,6 +12,11 @@ Outcome& Outcome::operator+=(Outcome other) {
   return *this;
 }
 
+Outcome about(const std::optional<PciAddress>& device, Outcome outcome) {
+  for (Gap& gap : outcome.gaps) gap.device = device;
+  return outcome;
+}
+
 bool Context::in_vm() const {
   return node.host.machine == Machine::vm || std::ranges::any_of(node.gpus, [](const Gpu& gpu) {
            const Reading mode = gpu.signals["virtualization"];
@@ -65,7 +70,7 @@ Subject subject_of(const Port& port) {
       .title = name, .label = port.pci ? fmt::format("{} ({})", name, *port.pci) : name, .key = name, .pci = port.pci};
 }
 
-Subject subject_of(const Process& process) { return named(process.name()); }
+Subject subject_of(const Process& process) { return personal(process.name()); }
 
 Subject subject_at(const Node& node, const PciAddress& address, std::string_view kind) {
   if (const Gpu* gpu = node.gpu_at(address)) return subject_of(*gpu);
@@ -81,6 +86,8 @@ Subject subject_at(const Node& node, const PciAddress& address, std::string_view
 }
 
 Subject named(const std::string& name) { return {.title = name, .label = name, .key = name}; }
+
+Subject personal(const std::string& name) { return {.title = name, .label = name, .key = name, .personal = true}; }
 
 std::string who(const std::vector<Subject>& subjects) {
   IdSet gpus;

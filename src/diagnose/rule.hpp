@@ -22,11 +22,15 @@ inline Outcome operator+(Outcome a, Outcome b) { return std::move(a += std::move
 inline Outcome passed() { return {.judged = true}; }
 inline Outcome not_applicable(std::string why) { return {.excuse = std::move(why)}; }
 inline Outcome unknown(Gap gap) { return {.gaps = {std::move(gap)}}; }
+// Says that its gaps are about one device.
+Outcome about(const std::optional<PciAddress>& device, Outcome outcome);
 // Findings of one rule with the same title become one, and "$who" in the title becomes all their subjects.
 inline Outcome found(Finding finding) { return {.findings = {std::move(finding)}, .judged = true}; }
 
 inline constexpr Threshold boot_grace{"boot_grace_seconds", 300,
                                       "Links and fabrics may still be training this long after boot"};
+inline constexpr Threshold return_grace{"return_grace_seconds", 60,
+                                        "The same after an agent sees the driver return from a reload, reset or pause"};
 inline constexpr Threshold expected_share{"expected_share", 0.8,
                                           "Speeds and clocks count as low under this share of the expected figure"};
 
@@ -40,8 +44,10 @@ struct Context {
   const Fleet* fleet = nullptr;
   const Node* baseline = nullptr;  // this node's
   const std::vector<Job>* jobs = nullptr;
+  const std::vector<Subject>* logged = nullptr;  // what each of the node's events is about
 
   bool booting() const { return node.host.uptime.value_or(1e9) < policy[boot_grace]; }
+  bool links_training() const { return booting() || node.driver.back_for.value_or(1e9) < policy[return_grace]; }
   bool in_vm() const;
   bool on_superchip() const;
   // The other GPUs of its model that answered.
@@ -62,6 +68,7 @@ Rules gpu_clock_rules();
 Rules memory_rules();
 Rules nvlink_rules();
 Rules nvlink_topology_rules();
+Rules nvlink_idle_rules();
 Rules nvswitch_rules();
 Rules pcie_link_rules();
 Rules pcie_error_rules();
@@ -87,6 +94,8 @@ Subject subject_of(const Process& process);
 // Whatever is at the address: a GPU, an adapter, a switch or a PCIe port.
 Subject subject_at(const Node& node, const PciAddress& address, std::string_view kind = "bridge");
 Subject named(const std::string& name);
+// A process or a job.
+Subject personal(const std::string& name);
 // Findings merge by subject, so live and logged ones must name these alike.
 inline const Subject the_driver = named("the NVIDIA driver");
 inline const Subject fabric_manager = named("Fabric Manager");

@@ -1,8 +1,10 @@
 #include <boost/crc.hpp>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/fixes.hpp"
 #include "diagnose/fleet.hpp"
 #include "diagnose/jobs.hpp"
+#include "diagnose/logged.hpp"
 
 namespace gpuvet::diagnose {
 namespace {
@@ -15,7 +17,8 @@ const Rules& rule_table() {
           gpu_rules,           gpu_clock_rules,    nvlink_rules,       pcie_error_rules,     pcie_link_rules,
           net_port_rules,      net_error_rules,    iommu_rules,        pcie_peer_rules,      nccl_setting_rules,
           nccl_topology_rules, gdr_rules,          gdr_distance_rules, nccl_transport_rules, nccl_error_rules,
-          bandwidth_rules,     fleet_rules,        numa_rules,         workload_rules,       hang_rules}) {
+          nvlink_idle_rules,   bandwidth_rules,    fleet_rules,        numa_rules,           workload_rules,
+          hang_rules}) {
       std::ranges::move(family(), std::back_inserter(all));
     }
     return all;
@@ -35,6 +38,9 @@ void absorb_evidence(Finding& finding, Finding& other) {
   if (other.severity < finding.severity) return;
 
   for (std::string& part : other.parts) add_once(finding.parts, std::move(part));
+  finding.lull = finding.lull && other.lull;
+  finding.personal = finding.personal || other.personal;
+  for (const auto& link : other.links) add_once(finding.links, link);
   std::ranges::move(other.marks, std::back_inserter(finding.marks));
 }
 
@@ -64,7 +70,21 @@ std::vector<Finding> combine(std::vector<Finding> findings) {
   return combined;
 }
 
-void complete(Finding& finding, const Rule& rule, const Node& node) {
+Onset onset_of(const Finding& finding, const Context& context) {
+  const auto is_one_of = [&](std::string_view starts) {
+    return std::ranges::any_of(words(starts), [&](std::string_view start) { return finding.rule.starts_with(start); });
+  };
+  const bool happened = !finding.occurrence.empty();
+  // Drivers, modules and links come up in no fixed order.
+  if (context.booting() && is_one_of(happened ? "net." : "driver. gpu.missing net. gdr. fleet.drift"))
+    return Onset::not_yet;
+  if (context.links_training() && !happened && is_one_of("nvlink.")) return Onset::not_yet;
+  return happened || is_one_of("gpu.lost nvlink.down nvlink.pcie-fallback net.port-down") ? Onset::at_once
+                                                                                          : Onset::when_sustained;
+}
+
+void complete(Finding& finding, const Rule& rule, const Context& context) {
+  const Node& node = context.node;
   if (const size_t at = finding.title.find("$who"); at != std::string::npos) {
     finding.title.replace(at, 4, who(finding.subjects));
     if (at == 0) finding.title[0] = static_cast<char>(std::toupper(finding.title[0]));
@@ -72,6 +92,9 @@ void complete(Finding& finding, const Rule& rule, const Node& node) {
   finding.title += '.';
   finding.rule = rule.id;
   finding.layer = finding.layer.value_or(rule.layer);
+  finding.personal = finding.personal || std::ranges::any_of(finding.subjects, &Subject::personal);
+  finding.onset = onset_of(finding, context);
+  pause_around_resets(finding.fix);
   const std::string identity = fmt::format("{} {} {}", node.name, rule.id, fmt::join(keys_of(finding), " "));
   boost::crc_32_type checksum;
   checksum.process_bytes(identity.data(), identity.size());
@@ -117,7 +140,8 @@ Report run_rules(const Evidence& evidence, const Policy& policy) {
   for (size_t place = 0; place < evidence.nodes.size(); ++place) {
     const Node& node = evidence.nodes[place];
     const std::vector<Job> jobs = jobs_of(node);
-    const Context context{node, policy, &evidence, &fleet, baseline_like(evidence, node), &jobs};
+    const std::vector<Subject> logged = subjects_of_events(node);
+    const Context context{node, policy, &evidence, &fleet, baseline_like(evidence, node), &jobs, &logged};
     for (const Rule& rule : rule_table()) {
       Outcome outcome =
           policy.disables(rule) ? not_applicable("it is switched off in the settings") : rule.judge(context);
@@ -125,9 +149,12 @@ Report run_rules(const Evidence& evidence, const Policy& policy) {
                             : !outcome.gaps.empty()   ? Checked::unknown
                             : outcome.judged          ? Checked::passed
                                                       : Checked::not_applicable;
-      report.coverage.push_back({std::string(rule.id), place, state, outcome.judged, outcome.excuse, outcome.gaps});
+      std::vector<Gap> gaps;
+      for (const Gap& gap : outcome.gaps) add_once(gaps, {gap.reason, gap.command});
+      report.coverage.push_back({std::string(rule.id), place, state, outcome.judged, std::move(outcome.excuse),
+                                 std::move(gaps), node.watched ? std::move(outcome.gaps) : std::vector<Gap>()});
       for (Finding& finding : combine(std::move(outcome.findings))) {
-        complete(finding, rule, node);
+        complete(finding, rule, context);
         finding.node = place;
         report.findings.push_back(std::move(finding));
       }

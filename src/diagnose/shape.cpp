@@ -175,6 +175,7 @@ Outcome by_shape(const Context& context, const std::vector<BadLink>& links, std:
                     .marks = marks_of(context, group),
                     .segment = Segment::gpu_to_gpu,
                     .shape = group.shape};
+    finding.lull = std::ranges::all_of(group.links, &BadLink::lull);
     finding.title = title_of(context, group, finding.marks, trouble);
     for (const Gpu* gpu : group.gpus) finding.subjects.push_back(subject_of(*gpu));
     if (group.nvswitch) finding.subjects.push_back(subject_at(context.node, *group.nvswitch, "NVSwitch"));
@@ -185,6 +186,7 @@ Outcome by_shape(const Context& context, const std::vector<BadLink>& links, std:
       add_once(finding.evidence, bad.evidence);
       if (bad.link && has(group.gpus, bad.gpu)) {
         finding.parts.push_back(fmt::format("{} link {}", *bad.gpu, bad.link->index));
+        if (bad.gpu->index) finding.links.emplace_back(*bad.gpu->index, bad.link->index);
       }
     }
     outcome += found(std::move(finding));

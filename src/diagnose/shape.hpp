@@ -12,6 +12,7 @@ struct BadLink {
   const NvLink* link = nullptr;  // none when it is not known which
   Severity severity = Severity::warning;
   std::string evidence;
+  bool lull = false;  // see Finding
 };
 
 // Whether the node's GPUs reach each other through NVSwitches.

@@ -131,7 +131,10 @@ Standing Standings::of(const Event& event, Severity severity) const {
   };
   if (event.kind == xid && on_device(xid)) return {afterwards, "the driver later asked for no recovery"};
   if (is_about_nic(event) && on_device(nic_started)) return over("the adapter restarted afterwards");
-  return live ? live_standing(node_, event, node_.host.uptime.value_or(0) - event.last.seconds) : Standing{};
+  const Standing now =
+      live ? live_standing(node_, event, node_.host.uptime.value_or(0) - event.last.seconds) : Standing{};
+  // A later fault, or a GPU that cannot be read, must not bring an old event back.
+  return event.over && now.at_most > Severity::info ? over("the node was well again afterwards") : now;
 }
 
 }  // namespace gpuvet::diagnose

@@ -4,16 +4,62 @@
 
 namespace gpuvet::track {
 
-Ack acknowledge(const Report& report, const Finding& finding, double until) {
+namespace {
+
+Ack ack_of(const Report& report, const Finding& finding, const AckRequest& request, double now) {
   Ack ack{.id = finding.id,
           .node = report.evidence->nodes[finding.node].name,
           .rule = finding.rule,
           .title = finding.title,
           .severity = finding.severity,
           .occurrence = finding.occurrence,
-          .until = finding.event ? std::nullopt : std::optional(until)};
+          .until = finding.event ? std::nullopt : std::optional(now + request.seconds),
+          .by = request.by,
+          .note = request.note};
   for (const Subject& subject : finding.subjects) ack.subjects.push_back(subject.key);
   return ack;
+}
+
+}  // namespace
+
+std::vector<Ack> acknowledge(const AckRequest& request, std::initializer_list<const Report*> reports, double now,
+                             std::vector<Ack>& acks) {
+  std::vector<Ack> added;
+  for (const std::string& id : request.ids) {
+    std::vector<std::string> chosen;
+    for (const Report* report : reports) {
+      for (const Finding& finding : report->findings) {
+        const bool named = finding.id == id || finding.rule == id;
+        // A cause takes with it what follows from it.
+        if ((!named && !(finding.explained && has(chosen, finding.incident))) || has(chosen, finding.id)) continue;
+        chosen.push_back(finding.id);
+        added.push_back(ack_of(*report, finding, request, now));
+        if (!named) added.back().cause = finding.incident;
+      }
+    }
+    if (chosen.empty()) {
+      throw NoSuchFinding(
+          fmt::format("this node has no finding \"{}\" now; gpuvet check shows each id in brackets", id));
+    }
+  }
+  std::erase_if(acks,
+                [&](const Ack& ack) { return expired(ack, now) || std::ranges::count(added, ack.id, &Ack::id) > 0; });
+  acks.insert(acks.end(), added.begin(), added.end());
+  return added;
+}
+
+void withdraw(const AckRequest& request, const std::string& node, std::vector<Ack>& acks) {
+  std::vector<std::string> chosen;
+  for (const std::string& id : request.ids) {
+    const size_t so_far = chosen.size();
+    for (const Ack& ack : acks) {
+      if (ack.node == node && (ack.id == id || ack.rule == id)) chosen.push_back(ack.id);
+    }
+    if (chosen.size() == so_far) {
+      throw NoSuchFinding(fmt::format("you have not acknowledged \"{}\"; gpuvet ack lists what is acknowledged", id));
+    }
+  }
+  std::erase_if(acks, [&](const Ack& ack) { return has(chosen, ack.id) || has(chosen, ack.cause); });
 }
 
 bool expired(const Ack& ack, double now) { return ack.until && *ack.until <= now; }

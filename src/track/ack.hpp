@@ -1,11 +1,21 @@
 #pragma once
 
-#include "model/report.hpp"
+#include <stdexcept>
+
+#include "model/watch.hpp"
 
 namespace gpuvet::track {
 
-// An acknowledged condition lapses at `until`. An acknowledged event stays so, until it happens again.
-Ack acknowledge(const Report& report, const Finding& finding, double until);
+struct NoSuchFinding : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Adds to `acks` the findings of the reports that the request names, and gives the new ones.
+// An acknowledged condition lapses. An acknowledged event stays so, until it happens again. Throws NoSuchFinding.
+std::vector<Ack> acknowledge(const AckRequest& request, std::initializer_list<const Report*> reports, double now,
+                             std::vector<Ack>& acks);
+// Throws NoSuchFinding.
+void withdraw(const AckRequest& request, const std::string& node, std::vector<Ack>& acks);
 
 bool expired(const Ack& ack, double now);
 

@@ -12,6 +12,9 @@ constexpr Threshold deviations{"outlier_deviations", 5,
                                "Median absolute deviations from like nodes that make an outlier"};
 constexpr Threshold least_nodes{"outlier_nodes", 5, "Like nodes that it takes to tell an outlier"};
 
+constexpr Threshold repeat_count{"repeat_failures", 3, "Failures of one part that make it a repeat offender"};
+constexpr Threshold repeat_days{"repeat_days", 30, "Days in which those failures are counted"};
+
 std::string node_name(const Context& context) {
   const bool alone = context.evidence->nodes.size() == 1;
   return !context.node.name.empty() ? context.node.name
@@ -65,12 +68,18 @@ Outcome beside_like(const Context& context, const Fleet::Member& member) {
   return outcome;
 }
 
+// A baseline that nobody chose must not turn every upgrade into a warning. Lost hardware has rules of its own.
+bool is_lasting(const std::string& name, const Trait& past) {
+  const bool was_loaded = (name == "nvidia-peermem" || name == "gdrdrv") && !past.value.empty();
+  return was_loaded || name.starts_with("boot flag") || name == "protected PCIe" || name == "NUMA nodes";
+}
+
 Outcome beside_baseline(const Context& context, const Node& baseline) {
   const std::map<std::string, Trait> now = traits_of(context.node), earlier = traits_of(baseline);
   Outcome outcome;
   for (const auto& [name, trait] : now) {
     const auto past = earlier.find(name);
-    if (past == earlier.end()) continue;
+    if (past == earlier.end() || (baseline.learned && !is_lasting(name, past->second))) continue;
     outcome += trait.value == past->second.value
                    ? passed()
                    : found(drifted(name, trait,
@@ -102,7 +111,14 @@ Outcome beside_baseline(const Context& context, const Node& baseline) {
                       {fmt::format("{} was {}, and is {}", *gpu->pci, *past.uuid, *gpu->uuid)},
                       {.steps = {"Save a new baseline."}, .commands = {"sudo gpuvet snapshot -o baseline.json"}}});
   }
-  return outcome.judged ? outcome : unknown({"the baseline and the input have nothing that can be compared"});
+  for (Finding& finding : outcome.findings) {
+    if (baseline.learned)
+      finding.fix = {
+          .steps = {"Unless it was meant, put it back. If it was, acknowledge this, and the agent learns it."},
+          .verify = check_again};
+  }
+  return outcome.judged || baseline.learned ? outcome
+                                            : unknown({"the baseline and the input have nothing that can be compared"});
 }
 
 constexpr const char* alone = "there is no like node and no baseline";
@@ -139,6 +155,47 @@ Outcome outlier(const Context& context) {
   return outcome;
 }
 
+Outcome fails_again(const Context& context, const Subject& subject) {
+  constexpr double day = 86400;
+  const Node& node = context.node;
+  const std::string part = node.part_at(subject.pci);
+  std::vector<std::string> evidence;
+  std::map<int, size_t> by_link;
+  for (const Failure& failure : node.failures) {
+    if (failure.part != part || node.time.seconds - failure.time > context.policy[repeat_days] * day) continue;
+    const std::string where =
+        failure.links.empty() ? "" : fmt::format(" on link{} {}", failure.links.size() > 1 ? "s" : "", failure.links);
+    evidence.push_back(fmt::format("{} ({}): {}{} at {}", subject, part, failure.rule, where, utc(failure.time)));
+    for (const int link : failure.links) ++by_link[link];
+  }
+  if (static_cast<double>(evidence.size()) < std::max(context.policy[repeat_count], 1.0)) return passed();
+  IdSet links;
+  for (const auto& [link, times] : by_link) {
+    if (times == evidence.size()) links.insert(link);
+  }
+  Finding finding{
+      Severity::warning,
+      fmt::format("$who has failed {} times in {:g} days{}", evidence.size(), context.policy[repeat_days],
+                  links.size() == 1 ? fmt::format(", each time on NVLink {}", links) : ""),
+      {subject},
+      evidence,
+      service(subject.gpu
+                  ? "Resets do not cure it. Have the GPU replaced, or its board if the next one fails there too."
+                  : "Have its cable replaced, and if it fails again, the adapter.")};
+  finding.fix.commands.push_back(command("sudo gpuvet history --since {:g}d", context.policy[repeat_days]));
+  finding.occurrence = std::to_string(std::ranges::count(node.failures, part, &Failure::part));
+  return found(std::move(finding));
+}
+
+Outcome repeat(const Context& context) {
+  if (!context.node.watched) return not_applicable("only an agent keeps a part's history");
+  Outcome outcome = passed();
+  if (context.node.failures.empty()) return outcome;
+  for (const Gpu& gpu : context.node.gpus) outcome += fails_again(context, subject_of(gpu));
+  for (const Port& port : context.node.ports) outcome += fails_again(context, subject_of(port));
+  return context.node.gpus.empty() ? outcome + without_gpus(context) : outcome;
+}
+
 }  // namespace
 
 Rules fleet_rules() {
@@ -154,6 +211,12 @@ Rules fleet_rules() {
         "Under 100 errors a minute or a tenth of the bandwidth; totals of unknown age (info).",
         {&deviations, &least_nodes}},
        outlier},
+      {{"fleet.repeat",
+        Layer::hardware,
+        "An agent has seen the same GPU or adapter fail again and again, by its serial number and across reboots.",
+        "Heat and power; what follows from one fault; faults during a silence.",
+        {&repeat_count, &repeat_days}},
+       repeat},
   };
 }
 

@@ -77,7 +77,8 @@ Outcome gone_since_baseline(const Context& context) {
   }
   Outcome outcome;
   for (const Gpu& past : context.baseline->gpus) {
-    if (!past.pci || node.gpu_at(past.pci)) continue;
+    const PciDevice* device = node.pci.find(past.pci);
+    if (!past.pci || node.gpu_at(past.pci) || (device && device->driver.starts_with("vfio"))) continue;
     outcome += found({node.live ? Severity::critical : Severity::warning,
                       "The baseline has $who, and the driver no longer does",
                       {subject_at(node, *past.pci, "GPU")},

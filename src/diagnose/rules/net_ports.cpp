@@ -141,10 +141,10 @@ Outcome missing_adapter(const Context& context) {
 
 Outcome port_down(const Context& context) {
   if (auto missing = without_ports(context)) return *missing;
-  if (context.booting()) return while_booting();
+
   Outcome outcome = missing_adapter(context);
   for (const Port& port : context.node.ports) outcome += down_port(context, port);
-  return outcome;
+  return unless_training(context.booting(), std::move(outcome));
 }
 
 Outcome slow_port(const Port& port, const Context& context) {

@@ -128,6 +128,7 @@ Outcome cpu(const Context& context) {
         used.empty() ? fmt::format("It may use only CPUs {}", process.allowed_cpus)
                      : fmt::format("It ran on CPUs {}; {:.0f}% of its CPU time was on CPUs {}, of NUMA node {}", used,
                                    100 * remote / total, offending, nodes));
+    finding.lull = !shut_out && process.last_cpus && process.last_cpus->without(home.cpus).empty();
     add_pinning(process, home, finding.fix);
     return found(finding);
   });

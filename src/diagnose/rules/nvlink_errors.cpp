@@ -38,7 +38,7 @@ constexpr Counter error_counters[] = {
     {"buffer_overruns", "buffer overrun"},
 };
 
-std::string about(const Gpu& gpu, const NvLink& link, std::string_view text) {
+std::string of_link(const Gpu& gpu, const NvLink& link, std::string_view text) {
   return fmt::format("{} link {}: {}", gpu, link.index, text);
 }
 
@@ -71,7 +71,7 @@ Outcome old_totals(const Gpu& gpu, const NvLink& link, const std::vector<std::st
   return found({Severity::info,
                 std::move(title),
                 {subject_of(gpu)},
-                {cite(about(gpu, link, listed(totals) + " since the last reset"), gpu.source)},
+                {cite(of_link(gpu, link, listed(totals) + " since the last reset"), gpu.source)},
                 {.steps = {"Totals have no age. See whether they rise while a job uses the links."},
                  .commands = {"gpuvet check --window 60"}}});
 }
@@ -87,7 +87,7 @@ bool crc_rising_everywhere(const Node& node) {
 Outcome link_errors(const Context& context, const Gpu& gpu, const NvLink& link, std::vector<BadLink>& bad) {
   if (link.signals["state"].zero()) return {};
   std::vector<std::string> rates, totals, rising;
-  bool reported = false, has_rate = false, only_crc = true;
+  bool reported = false, has_rate = false, only_crc = true, lull = true;
   double crc_rate = 0, seconds = 0;
   for (const auto& [key, noun, crc] : error_counters) {
     const auto change = link.signals.change(key);
@@ -96,6 +96,7 @@ Outcome link_errors(const Context& context, const Gpu& gpu, const NvLink& link, 
     if (change && change->count > 0) {
       rates.push_back(fmt::format("{:.{}f} {}s", change->per_second(), change->per_second() < 0.1 ? 3 : 1, noun));
       seconds = change->seconds;
+      lull = lull && link.signals.last_change(key).value_or(Change{}).count == 0;
       crc_rate += crc ? change->per_second() : 0;
       only_crc = only_crc && crc;
     } else if (const auto rise = untimed_rise(link.signals, key, noun)) {
@@ -113,7 +114,7 @@ Outcome link_errors(const Context& context, const Gpu& gpu, const NvLink& link, 
     if (link.signals[key].value_or(0) <= context.policy[worst_ber]) continue;
     rising.push_back(
         fmt::format("{} BER {:.0e} (limit {:.0e})", name, link.signals[key].value, context.policy[worst_ber]));
-    only_crc = false;
+    only_crc = lull = false;
   }
   if (!reported) return without_counters(context);
   if (rising.empty()) {
@@ -123,7 +124,7 @@ Outcome link_errors(const Context& context, const Gpu& gpu, const NvLink& link, 
   // A trickle of CRC errors on every link alike is the board's background, not a bad link.
   const bool critical = crc_rate >= context.policy[critical_crc];
   const bool background = only_crc && crc_rate <= context.policy[background_crc] && crc_rising_everywhere(context.node);
-  const std::string evidence = about(gpu, link, join(rising, "; "));
+  const std::string evidence = of_link(gpu, link, join(rising, "; "));
   if (background) {
     return found({Severity::info,
                   "NVLinks of $who have a trickle of CRC errors, as all the board's links do",
@@ -132,7 +133,7 @@ Outcome link_errors(const Context& context, const Gpu& gpu, const NvLink& link, 
                   {.steps = {"See whether any link stands out over a longer window."},
                    .commands = {"gpuvet check --window 60"}}});
   }
-  bad.push_back({&gpu, &link, critical ? Severity::critical : Severity::warning, evidence});
+  bad.push_back({&gpu, &link, critical ? Severity::critical : Severity::warning, evidence, lull});
   return passed();
 }
 
@@ -199,10 +200,10 @@ Outcome recovery(const Context& context) {
              context, "dropping and retraining", [&](const Gpu& gpu, const NvLink& link, std::vector<BadLink>& bad) {
                const auto& signals = link.signals;
                if (signals["recoveries_failed"].positive()) {
-                 bad.push_back(
-                     {&gpu, &link, Severity::critical,
-                      about(gpu, link,
-                            counted(signals["recoveries_failed"].value, "failed recovery") + " since the last reset")});
+                 bad.push_back({&gpu, &link, Severity::critical,
+                                of_link(gpu, link,
+                                        counted(signals["recoveries_failed"].value, "failed recovery") +
+                                            " since the last reset")});
                  return passed();
                }
                if (signals["state"].zero()) return Outcome{};
@@ -211,7 +212,7 @@ Outcome recovery(const Context& context) {
                if (!signals[key].known()) return without_counters(context);
                if (const auto rise = signals.rose(key) ? describe(*signals.change(key), "recovery")
                                                        : untimed_rise(signals, key, "recovery")) {
-                 bad.push_back({&gpu, &link, Severity::warning, about(gpu, link, *rise)});
+                 bad.push_back({&gpu, &link, Severity::warning, of_link(gpu, link, *rise)});
                  return passed();
                }
                if (signals[key].zero()) return passed();
@@ -262,16 +263,16 @@ Outcome slow(const Context& context) {
            const Reading speed = link.signals["speed"];
            const auto traffic = traffic_of(link), usual = traffic ? bond_traffic(gpu, link) : std::nullopt;
            if (speed.positive() && speed.value < context.policy[expected_share] * expected[&gpu]) {
-             bad.push_back(
-                 {&gpu, &link, Severity::warning,
-                  cite(about(gpu, link,
-                             fmt::format("{:.1f} GB/s, and should be {:.1f}", speed.value / 1e9, expected[&gpu] / 1e9)),
-                       link.signals.source("speed"))});
+             bad.push_back({&gpu, &link, Severity::warning,
+                            cite(of_link(gpu, link,
+                                         fmt::format("{:.1f} GB/s, and should be {:.1f}", speed.value / 1e9,
+                                                     expected[&gpu] / 1e9)),
+                                 link.signals.source("speed"))});
            } else if (usual >= context.policy[busy_link] && *traffic < context.policy[starved_link] * *usual) {
              bad.push_back({&gpu, &link, Severity::warning,
-                            about(gpu, link,
-                                  fmt::format("carries {:.1f} GB/s, and the rest of its bond {:.1f} each",
-                                              *traffic / 1e9, *usual / 1e9))});
+                            of_link(gpu, link,
+                                    fmt::format("carries {:.1f} GB/s, and the rest of its bond {:.1f} each",
+                                                *traffic / 1e9, *usual / 1e9))});
            }
            return speed.positive() ? passed() : unknown({"the driver reports no NVLink speed"});
          });

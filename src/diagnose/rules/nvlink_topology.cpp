@@ -24,7 +24,7 @@ std::optional<Outcome> links_off_by_design(const Context& context) {
   }
   if (node.driver.nvlink_disabled) return not_applicable("the driver's NvLinkDisable option is set");
   if (node.driver.confidential_compute == true) return not_applicable("confidential computing turns NVLink off");
-  if (context.booting() && !node.gpus.empty()) return while_booting();
+
   return std::nullopt;
 }
 
@@ -188,7 +188,7 @@ Outcome down(const Context& context) {
   std::vector<BadLink> bad;
   const Outcome outcome =
       each_gpu(context, [&](const Gpu& gpu, const Context&) { return links_of(context, gpu, bad); });
-  return outcome + by_shape(context, bad, "down", true) + logged;
+  return unless_training(context.links_training(), outcome + by_shape(context, bad, "down", true)) + logged;
 }
 
 // Which pairs the machine's design links.
@@ -303,7 +303,8 @@ Outcome pcie_fallback(const Context& context) {
     at_fault.insert(*gpu.index);
   }
   std::erase_if(fallen, [&](const Pair* pair) { return at_fault.contains(pair->a) || at_fault.contains(pair->b); });
-  return fallen.empty() ? outcome : outcome + found(fallback_of(context, fallen, nullptr));
+  if (!fallen.empty()) outcome += found(fallback_of(context, fallen, nullptr));
+  return unless_training(context.links_training(), std::move(outcome));
 }
 
 }  // namespace
@@ -316,13 +317,13 @@ Rules nvlink_topology_rules() {
         "Fewer active links than the platform, its siblings or the baseline have; Xid 74 or 144-150 that took a link "
         "down.",
         "Unbridged cards, spare links, sleeping links, MIG, a VM given part of a board, link training after boot.",
-        {&boot_grace}},
+        {&boot_grace, &return_grace}},
        down},
       {{"nvlink.pcie-fallback",
         hardware,
         "A pair that should be joined by NVLink is PIX, PXB, PHB, NODE or SYS.",
         "Cube meshes, bridged pairs, PCIe-only machines, MIG.",
-        {&boot_grace}},
+        {&boot_grace, &return_grace}},
        pcie_fallback},
   };
 }

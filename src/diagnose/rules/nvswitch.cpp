@@ -178,9 +178,10 @@ Outcome manager(const Context& context) {
                    .title = "Fabric Manager cannot start, because its version is not the driver's",
                    .fix = fix};
   });
-  if (context.booting() && switched(context.node)) return while_booting();
+
   const Outcome registered = each_gpu(context, registration);
-  return logged + manager_messages(context) + manager_process(context, registered.judged) + registered;
+  return unless_training(context.links_training() && switched(context.node),
+                         logged + manager_messages(context) + manager_process(context, registered.judged) + registered);
 }
 
 }  // namespace

@@ -21,6 +21,7 @@ Outcome fault(const Context& context) {
     Finding finding{.severity = code.severity,
                     .title = fmt::format("{} faulted on $who with Xid {}: {}", process, xid_of(event), code.name),
                     .fix = debug_program()};
+    finding.personal = event.pid.has_value();
     if (event.pid) finding.parts = {process};
     return finding;
   });
