@@ -14,7 +14,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O2")
 option(GPUVET_DEVELOP "Also build the simulator, the tests and the documentation writer" OFF)
 option(GPUVET_SANITIZE "Build the product and its tests with ASan and UBSan" OFF)
 option(GPUVET_FUZZ "Build the libFuzzer target, with Clang" OFF)
-set(GPUVET_NVML_HEADER "" CACHE FILEPATH "NVIDIA's nvml.h, to hold our declarations against")
+set(GPUVET_CONDA_TOOLS "" CACHE PATH "Where ./dev put NVIDIA's header and Python, for the tests against others' software")
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 # GCC 12 reports these falsely inside std::string and std::variant.

@@ -10,7 +10,8 @@ layer(http LINKS ssl Threads::Threads)
 layer(store USES model os wire LINKS sqlite zstd)
 layer(notify USES model os http LINKS boost_json)
 layer(share USES model os read LINKS archive nettle pcre2)
-layer(cli USES model os wire read collect diagnose track present share)
+layer(agent USES model os wire collect diagnose track present http store notify)
+layer(cli USES model os wire read collect diagnose track present share http store notify agent LINKS boost_json)
 
 add_executable(compile_triggers read/compile_triggers/main.cpp)
 target_link_libraries(compile_triggers PRIVATE gpuvet_read)
@@ -22,6 +23,8 @@ target_compile_definitions(gpuvet_cli PRIVATE GPUVET_VERSION="${PROJECT_VERSION}
 foreach(table platforms.tsv xid.tsv sxid.tsv)
   embed(gpuvet_diagnose ${table})
 endforeach()
+
+embed(gpuvet_agent openapi.json)
 
 add_executable(gpuvet cli/main.cpp)
 target_link_libraries(gpuvet PRIVATE gpuvet_triggers gpuvet_cli gpuvet_collect gpuvet_model gpuvet_present)

@@ -7,6 +7,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "cli/agent_settings.hpp"
+
 namespace gpuvet::cli {
 namespace {
 
@@ -15,6 +17,7 @@ constexpr const char* overview = R"(Examples:
   gpuvet topo                       Draw the interconnect with its health
   dmesg -T | gpuvet explain -       Diagnose saved or pasted output
   sudo gpuvet bundle                Pack the evidence for a provider
+  sudo gpuvet agent                 Watch this node, with history and metrics
   gpuvet check --help               One command's options and examples
 
 Settings also have variables, such as GPUVET_WINDOW for --window.
@@ -23,6 +26,7 @@ Exit status: 0 nothing to act on, 1 warning, 2 critical, 3 cannot tell.)";
 constexpr const char* check_examples = R"(Examples:
   sudo gpuvet check                 Also read the kernel log and ACS
   gpuvet check --window 60          Catch errors that come only now and then
+  gpuvet check --at 03:12           A past moment, from the agent's history
   gpuvet check --expect-gpus 8 --json | jq -r .summary
   gpuvet check --hosts hosts.txt    Many nodes, through your ssh
   sinfo -h -o %N | gpuvet check --hosts - --remote-program 'sudo -n gpuvet')";
@@ -77,6 +81,39 @@ Examples:
   gpuvet ack --undo pcie.acs
   gpuvet ack                        List what is acknowledged)";
 
+constexpr const char* agent_examples =
+    R"(It samples every second, keeps a history, and serves /metrics, /healthz and an
+API. While it runs, gpuvet check answers from it.
+
+Examples:
+  sudo gpuvet agent
+  sudo gpuvet agent --listen :9747 --alertmanager http://alerts:9093
+  sudo gpuvet agent --listen :9400 --dcgm-metrics Hostname    As dcgm-exporter
+  sudo gpuvet agent --otlp http://collector:4318)";
+
+constexpr const char* history_examples = R"(Examples:
+  gpuvet history --since 2h
+  sudo gpuvet history --since 03:00 --until 03:30 --verbose
+  gpuvet history --since 30d --json | jq '.events[] | select(.code == 79)')";
+
+constexpr const char* pause_examples =
+    R"(The agent ends its NVML child, and reports the GPUs as unknown meanwhile.
+
+Examples:
+  sudo gpuvet pause && sudo nvidia-smi --gpu-reset; sudo gpuvet resume
+  sudo gpuvet pause --for 2h        For a driver upgrade)";
+
+constexpr const char* silence_examples = R"(Findings are still recorded. A silence lasts through a reboot.
+
+Examples:
+  sudo gpuvet silence --for 4h --note "recabling"
+  sudo gpuvet silence net.port-down net.flapping
+  sudo gpuvet silence --undo)";
+
+constexpr const char* baseline_examples = R"(Examples:
+  gpuvet baseline >healthy.json
+  sudo gpuvet baseline --forget     After removing a GPU or a cable for good)";
+
 present::Style terminal_style(const std::string& colour, bool verbose) {
   constexpr size_t widest_prose = 160;
   const auto variable = [](const char* name) {
@@ -110,17 +147,15 @@ class Arguments {
       return rules_command(name_, settle(choices_), output());
     })))->add_option("id", name_, "A rule; all of them if left out");
 
-    CLI::App* ack = live(judging(command("ack", "Acknowledge a finding", ack_examples,
-                                         [&] { return ack_command(ack_, settle(choices_), output()); })));
+    CLI::App* ack = live(judging(command("ack", "Acknowledge a finding", ack_examples, [&] {
+      return ack_command(request_lasting("7d"), settle(choices_), output());
+    })));
     CLI::Option* ids = ack->add_option("id", ack_.ids, "A finding's id, or a rule for all its findings");
     ack->add_option("--note", ack_.note, "Why, for whoever sees it next")->needs(ids);
-    ack->add_option("--for", ack_.seconds, "How long, in m, h or d (7d)")
-        ->transform(CLI::AsNumberWithUnit(std::map<std::string, double>{{"s", 1}, {"m", 60}, {"h", 3600}, {"d", 86400}},
-                                          CLI::AsNumberWithUnit::UNIT_REQUIRED)
-                        .description(""))
-        ->check(CLI::Range(1.0, 1e9).description(""))
-        ->type_name("TIME");
+    lasting(ack, "7d");
     ack->add_flag("--undo", ack_.undo, "Withdraw the acknowledgement")->needs(ids);
+    add_agent();
+    add_controls();
     app_.footer(overview);
   }
 
@@ -145,7 +180,8 @@ class Arguments {
       return host_file_ ? hosts_command(*host_file_, settle(choices_), output()) : diagnose(View::report);
     }))));
     CLI::Option* hosts = check->add_option("--hosts", host_file_, "Diagnose the hosts listed here instead; - is stdin")
-                             ->type_name("FILE");
+                             ->type_name("FILE")
+                             ->excludes(past(check));
     check->add_option("--remote-program", choices_.remote_program, "How to run gpuvet on them (gpuvet)")
         ->type_name("PATH")
         ->needs(hosts);
@@ -159,11 +195,13 @@ class Arguments {
         shown(live(judging(command("topo", "Draw the interconnect matrix with its health", topo_examples, [&] {
           return format_ == "nccl-xml" ? nccl_xml_command(paths_, settle(choices_)) : diagnose(View::topology);
         }))));
-    topo->add_option("path", paths_, "Saved output to draw instead; - is stdin");
+    CLI::Option* at = past(topo);
+    topo->add_option("path", paths_, "Saved output to draw instead; - is stdin")->excludes(at);
     topo->add_option("--format", format_, "matrix, or nccl-xml for NCCL_TOPO_FILE")
         ->check(CLI::IsMember({"matrix", "nccl-xml"}).description(""))
         ->type_name("NAME")
-        ->excludes("--json");
+        ->excludes("--json")
+        ->excludes(at);
   }
 
   void add_snapshot() {
@@ -190,6 +228,45 @@ class Arguments {
     bundle->add_option("--timeout", choices_.timeout, "Time for each tool, instead of its own")->type_name("SECONDS");
   }
 
+  void add_agent() {
+    CLI::App* agent = stateful(
+        judging(command("agent", "Watch this node", agent_examples, [&] { return agent_command(settle(choices_)); })));
+    rooted(agent);
+    for (const AgentSetting& setting : agent_settings()) {
+      agent->add_option(fmt::format("--{}", setting.name), choices_.agent[setting.name], std::string(setting.help))
+          ->allow_extra_args(false)
+          ->type_name(std::string(setting.type));
+    }
+    CLI::App* history = shown(stateful(command("history", "List what the agent has recorded", history_examples,
+                                               [&] { return history_command(history_, settle(choices_), output()); })));
+    history->add_option("--since", history_.since, "A time such as 03:12, a date, or 2h for ago (1d)")
+        ->type_name("TIME");
+    history->add_option("--until", history_.until, "The same (now)")->type_name("TIME");
+    history->add_option("--limit", history_.limit, "The most entries to show (1000)")
+        ->check(CLI::Range(size_t{1}, most_entries).description(""))
+        ->type_name("N");
+    shown(stateful(command("status", "Show how the agent and its sources are doing", "Examples:\n  gpuvet status",
+                           [&] { return status_command(settle(choices_), output()); })));
+  }
+
+  void add_controls() {
+    lasting(stateful(command(
+                "pause", "Make the agent let go of the GPUs, for a reset or an upgrade", pause_examples,
+                [&] { return pause_command(request_lasting("30m", longest_pause).seconds, settle(choices_)); })),
+            "30m");
+    stateful(command("resume", "End a pause", "Examples:\n  sudo gpuvet resume",
+                     [&] { return pause_command({}, settle(choices_)); }));
+    CLI::App* silence = stateful(command("silence", "Hold back the agent's alerts during maintenance", silence_examples,
+                                         [&] { return silence_command(request_lasting("1h"), settle(choices_)); }));
+    CLI::Option* rules = silence->add_option("rule", ack_.ids, "Only these rules");
+    silence->add_option("--note", ack_.note, "Why, for whoever sees it next");
+    lasting(silence, "1h");
+    silence->add_flag("--undo", ack_.undo, "End the silence")->excludes(rules);
+    stateful(command("baseline", "Print the healthy shape that the agent has learned", baseline_examples, [&] {
+      return baseline_command(ack_.undo, settle(choices_));
+    }))->add_flag("--forget", ack_.undo, "Drop it, so that it is learned afresh");
+  }
+
   CLI::App* command(const char* name, const char* summary, const char* examples, std::function<Exit()> action) {
     CLI::App* added = app_.add_subcommand(name, summary)->footer(examples);
     added->add_option("--config", choices_.config, "Settings file (/etc/gpuvet/config.toml)")->type_name("FILE");
@@ -199,9 +276,38 @@ class Arguments {
 
   CLI::App* live(CLI::App* to) {
     to->add_option("--window", choices_.window, "Time between two samples (1); 0 takes one")->type_name("SECONDS");
+    rooted(to);
+    return stateful(to);
+  }
+
+  void rooted(CLI::App* to) {
     to->add_option("--root", choices_.root, "Where the host's /sys, /proc and /dev are")->type_name("DIR");
-    to->add_option("--state", choices_.state, "Where acknowledgements are kept")->type_name("DIR");
+  }
+
+  CLI::App* stateful(CLI::App* to) {
+    to->add_option("--state", choices_.state, "Where the agent and acknowledgements are kept")->type_name("DIR");
     return to;
+  }
+
+  CLI::Option* past(CLI::App* to) {
+    return to->add_option("--at", at_, "A past moment, such as 03:12, from the agent")
+        ->type_name("TIME")
+        ->excludes("--root")
+        ->excludes("--window");
+  }
+
+  void lasting(CLI::App* to, const std::string& usual) {
+    to->add_option("--for", lasts_, "How long, in m, h or d (" + usual + ")")->type_name("TIME");
+  }
+
+  AckRequest request_lasting(const char* usual, double most = 1e9) const {
+    AckRequest request = ack_;
+    try {
+      request.seconds = duration(lasts_.value_or(usual), 1, most);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("--for: {}", error.what()));
+    }
+    return request;
   }
 
   CLI::App* judging(CLI::App* to) {
@@ -234,14 +340,18 @@ class Arguments {
   }
 
   Output output() const { return {json_, terminal_style(colour_, verbose_)}; }
-  Exit diagnose(View view) const { return diagnose_command(view, paths_, settle(choices_), output()); }
+  Exit diagnose(View view) const {
+    return at_ ? past_command(view, *at_, settle(choices_), output())
+               : diagnose_command(view, paths_, settle(choices_), output());
+  }
 
   CLI::App app_{"Is a slow GPU job down to hardware, configuration, placement or code?", "gpuvet"};
   std::map<const CLI::App*, std::function<Exit()>> actions_;
   Choices choices_;
   AckRequest ack_;
   BundleRequest bundle_;
-  std::optional<std::string> host_file_;
+  HistoryRequest history_;
+  std::optional<std::string> host_file_, at_, lasts_;
   std::vector<std::string> paths_;
   std::string name_, format_, colour_ = "auto";
   bool json_ = false, verbose_ = false, redact_ = false;

@@ -2,9 +2,10 @@
 
 #include <unistd.h>
 
+#include <cmath>
 #include <system_error>
 
-#include "cli/ack_file.hpp"
+#include "cli/agent_link.hpp"
 #include "cli/evidence.hpp"
 #include "cli/hosts.hpp"
 #include "diagnose/diagnose.hpp"
@@ -31,49 +32,6 @@ Exit show(const Report& report, View view, const Output& output) {
   return report.verdict == Verdict::clean ? nothing_to_do : cannot_tell;
 }
 
-// From the environment: a static program cannot ask a site's user directory.
-std::string user_name() {
-  for (const char* variable : {"SUDO_USER", "USER", "LOGNAME"}) {
-    if (const char* name = std::getenv(variable)) return name;
-  }
-  return fmt::format("uid {}", ::getuid());
-}
-
-std::vector<Ack> acknowledge(const AckRequest& request, const Report& report) {
-  std::vector<Ack> acks;
-  for (const std::string& id : request.ids) {
-    std::vector<std::string> chosen;
-    for (const Finding& finding : report.findings) {
-      const bool named = finding.id == id || finding.rule == id;
-      // A cause takes with it what follows from it.
-      if (!named && !(finding.explained && has(chosen, finding.incident))) continue;
-      chosen.push_back(finding.id);
-      Ack& ack = acks.emplace_back(track::acknowledge(report, finding, os::wall_time() + request.seconds));
-      if (!named) ack.cause = finding.incident;
-      ack.by = user_name();
-      ack.note = request.note;
-    }
-    if (chosen.empty()) {
-      throw UsageError(fmt::format("this node has no finding \"{}\" now; gpuvet check shows each id in brackets", id));
-    }
-  }
-  return acks;
-}
-
-void withdraw(const AckRequest& request, const std::string& node, std::vector<Ack>& acks) {
-  std::vector<std::string> chosen;
-  for (const std::string& id : request.ids) {
-    const size_t so_far = chosen.size();
-    for (const Ack& ack : acks) {
-      if (ack.node == node && (ack.id == id || ack.rule == id)) chosen.push_back(ack.id);
-    }
-    if (chosen.size() == so_far) {
-      throw UsageError(fmt::format("you have not acknowledged \"{}\"; gpuvet ack lists what is acknowledged", id));
-    }
-  }
-  std::erase_if(acks, [&](const Ack& ack) { return has(chosen, ack.id) || has(chosen, ack.cause); });
-}
-
 }  // namespace
 
 Report judge(const Evidence& evidence, const Settings& settings, const std::vector<Ack>& acks) {
@@ -97,8 +55,17 @@ void complain(std::string_view message) {
 
 Exit diagnose_command(View view, const std::vector<std::string>& paths, const Settings& settings,
                       const Output& output) {
-  const Evidence evidence = with_baseline(paths.empty() ? collect_here(settings) : read_paths(paths), settings);
+  const Evidence evidence = with_baseline(paths.empty() ? this_node(settings) : read_paths(paths), settings);
   return show(judge(evidence, settings, paths.empty() ? read_acks(settings) : std::vector<Ack>{}), view, output);
+}
+
+Exit past_command(View view, const std::string& time, const Settings& settings, const Output& output) {
+  const double at = moment("--at", time);
+  if (at > os::wall_time() + 1) throw UsageError(fmt::format("--at {} is in the future", utc(at)));
+  // A typed time means all of its second, as history shows it.
+  const Evidence evidence =
+      with_baseline(evidence_in_history(settings, at == std::floor(at) ? at + 0.999 : at), settings);
+  return show(judge(evidence, settings), view, output);
 }
 
 Exit hosts_command(const std::string& host_file, const Settings& settings, const Output& output) {
@@ -155,29 +122,6 @@ Exit rules_command(const std::string& id, const Settings& settings, const Output
   print(output.json  ? present::rules_json(rules, settings.policy)
         : id.empty() ? present::rule_list(rules, output.style)
                      : present::rule_text(rules[0], settings.policy, output.style));
-  return nothing_to_do;
-}
-
-Exit ack_command(const AckRequest& request, const Settings& settings, const Output& output) {
-  const std::string node = os::Directory(settings.root).line("proc/sys/kernel/hostname");
-  const auto lapsed = [now = os::wall_time()](const Ack& ack) { return track::expired(ack, now); };
-  if (request.ids.empty()) {
-    std::vector<Ack> acks = read_acks(settings);
-    std::erase_if(acks, [&](const Ack& ack) { return ack.node != node || lapsed(ack); });
-    print(acks.empty() ? "Nothing is acknowledged on this node.\n" : present::ack_list(acks, output.style));
-  } else if (request.undo) {
-    edit_acks(settings, [&](std::vector<Ack>& acks) { withdraw(request, node, acks); });
-    print("Withdrawn.\n");
-  } else {
-    const Evidence evidence = with_baseline(collect_here(settings), settings);
-    const std::vector<Ack> added = acknowledge(request, judge(evidence, settings));
-    edit_acks(settings, [&](std::vector<Ack>& acks) {
-      std::erase_if(acks,
-                    [&](const Ack& ack) { return lapsed(ack) || std::ranges::count(added, ack.id, &Ack::id) > 0; });
-      acks.insert(acks.end(), added.begin(), added.end());
-    });
-    print("Acknowledged:\n" + present::ack_list(added, output.style));
-  }
   return nothing_to_do;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cli/settings.hpp"
+#include "model/watch.hpp"
 #include "present/page.hpp"
 
 namespace gpuvet::cli {
@@ -14,11 +15,10 @@ struct Output {
   present::Style style;
 };
 
-struct AckRequest {
-  std::vector<std::string> ids;
-  std::string note;
-  double seconds = 7 * 86400;
-  bool undo = false;
+struct HistoryRequest {
+  std::string since = "1d";
+  std::optional<std::string> until;
+  size_t limit = 1000;
 };
 
 struct BundleRequest {
@@ -31,12 +31,25 @@ struct BundleRequest {
 
 // With no path, this machine.
 Exit diagnose_command(View view, const std::vector<std::string>& paths, const Settings& settings, const Output& output);
+Exit past_command(View view, const std::string& time, const Settings& settings, const Output& output);
 Exit hosts_command(const std::string& host_file, const Settings& settings, const Output& output);
 Exit nccl_xml_command(const std::vector<std::string>& paths, const Settings& settings);
 Exit snapshot_command(const std::string& path, bool redact, const Settings& settings);
 Exit bundle_command(const BundleRequest& request, const Settings& settings);
 Exit rules_command(const std::string& id, const Settings& settings, const Output& output);
-Exit ack_command(const AckRequest& request, const Settings& settings, const Output& output);
+Exit ack_command(AckRequest request, const Settings& settings, const Output& output);
+Exit agent_command(const Settings& settings);
+Exit history_command(const HistoryRequest& request, const Settings& settings, const Output& output);
+Exit status_command(const Settings& settings, const Output& output);
+// With no time, it resumes.
+Exit pause_command(std::optional<double> seconds, const Settings& settings);
+// The request's ids are rules.
+Exit silence_command(const AckRequest& request, const Settings& settings);
+Exit baseline_command(bool forget, const Settings& settings);
+
+// This user's acknowledgements and, unless a state folder is chosen, root's. A damaged file is reported and passed
+// over.
+std::vector<Ack> read_acks(const Settings& settings);
 
 Report judge(const Evidence& evidence, const Settings& settings, const std::vector<Ack>& acks = {});
 // The document that `gpuvet snapshot` writes.

@@ -8,6 +8,7 @@
 #include <filesystem>
 #include <future>
 
+#include "cli/agent_link.hpp"
 #include "cli/commands.hpp"
 #include "cli/progress.hpp"
 #include "collect/collect.hpp"
@@ -172,6 +173,11 @@ Evidence collect_here(const Settings& settings) {
   Evidence evidence;
   evidence.nodes.push_back(collect::collect({settings.root, settings.window, complain}));
   return evidence;
+}
+
+Evidence this_node(const Settings& settings) {
+  std::optional<Evidence> watched = evidence_from_agent(settings);
+  return watched ? std::move(*watched) : collect_here(settings);
 }
 
 Evidence read_paths(const std::vector<std::string>& paths) {

@@ -5,6 +5,8 @@
 namespace gpuvet::cli {
 
 Evidence collect_here(const Settings& settings);
+// From the agent if it can be, and otherwise collected.
+Evidence this_node(const Settings& settings);
 // Files, folders, or "-" for standard input. Throws UsageError for one that cannot be read.
 Evidence read_paths(const std::vector<std::string>& paths);
 

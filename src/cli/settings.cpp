@@ -5,10 +5,13 @@
 #include <cstring>
 #include <numeric>
 
+#include "cli/agent_settings.hpp"
 #include "diagnose/diagnose.hpp"
 #include "model/text.hpp"
+#include "os/dates.hpp"
 #include "os/file.hpp"
 #include "os/ssh.hpp"
+#include "os/time.hpp"
 
 namespace gpuvet::cli {
 namespace {
@@ -78,13 +81,49 @@ std::string text_of(std::string_view name, const toml::node& value) {
   return value.as_string()->get();
 }
 
+std::string key_of(const AgentSetting& setting) {
+  std::string key(setting.name);
+  std::ranges::replace(key, '-', '_');
+  return key;
+}
+
+void apply_agent_table(const toml::table& table, const std::string& path, Settings& settings, uint32_t& line) {
+  std::vector<std::string> keys;
+  std::ranges::transform(agent_settings(), std::back_inserter(keys), key_of);
+  for (const auto& [key, value] : table) {
+    line = key.source().begin.line;
+    require_known("setting of the agent", key.str(), {keys.begin(), keys.end()});
+    Given& given = settings.agent[std::ranges::find(agent_settings(), key.str(), key_of)->name];
+    given.origin = fmt::format("{}:{}: {}", path, line, key.str());
+    const auto add = [&, name = key.str()](const toml::node& item) {
+      given.values.push_back(item.is_number() ? fmt::to_string(*item.value<double>()) : text_of(name, item));
+    };
+    value.is_array() ? void(std::ranges::for_each(*value.as_array(), add)) : add(value);
+  }
+}
+
+void apply_agent_choices(const Choices& flags, Settings& settings) {
+  for (const AgentSetting& setting : agent_settings()) {
+    std::string variable = "GPUVET_" + key_of(setting);
+    for (char& c : variable) c = static_cast<char>(std::toupper(c));
+    if (const char* value = std::getenv(variable.c_str()); value && *value)
+      settings.agent[setting.name] = {{value}, variable};
+    const auto flag = flags.agent.find(setting.name);
+    if (flag != flags.agent.end() && !flag->second.empty())
+      settings.agent[setting.name] = {flag->second, fmt::format("--{}", setting.name)};
+  }
+}
+
 // `line` follows the setting that is being read, for an error to cite.
-void apply_file(const toml::table& file, Settings& settings, uint32_t& line) {
+void apply_file(const toml::table& file, const std::string& path, Settings& settings, uint32_t& line) {
   for (const auto& [key, value] : file) {
     line = key.source().begin.line;
-    require_known(
-        "setting", key.str(),
-        {"root", "state", "window", "timeout", "remote_program", "baseline", "expect_gpus", "disable", "thresholds"});
+    if (std::ranges::count(agent_settings(), key.str(), key_of) > 0) {
+      throw UsageError(fmt::format("{} belongs under a line [agent]", key.str()));
+    }
+    require_known("setting", key.str(),
+                  {"root", "state", "window", "timeout", "remote_program", "baseline", "expect_gpus", "disable",
+                   "thresholds", "agent"});
     if (key == "root") settings.root = text_of("root", value);
     if (key == "baseline") settings.baseline = text_of("baseline", value);
     if (key == "state") settings.state = text_of("state", value);
@@ -95,6 +134,10 @@ void apply_file(const toml::table& file, Settings& settings, uint32_t& line) {
     if (key == "disable") {
       if (!value.is_array()) throw UsageError("disable must be a list, such as [\"gpu.persistence\"]");
       for (const toml::node& rule : *value.as_array()) disable(settings, text_of("a rule", rule));
+    }
+    if (key == "agent") {
+      if (!value.is_table()) throw UsageError("agent must be a table: [agent]");
+      apply_agent_table(*value.as_table(), path, settings, line);
     }
     if (key == "thresholds") {
       if (!value.is_table()) throw UsageError("thresholds must be a table: [thresholds]");
@@ -115,7 +158,7 @@ void read_file(const std::optional<std::string>& chosen, Settings& settings) {
   if (contents.text.size() == largest) throw UsageError(path + " is over the limit of 1 MiB");
   uint32_t line = 0;
   try {
-    apply_file(toml::parse(contents.text), settings, line);
+    apply_file(toml::parse(contents.text), path, settings, line);
   } catch (const toml::parse_error& error) {
     throw UsageError(fmt::format("{}:{}: {}", path, error.source().begin.line, error.description()));
   } catch (const UsageError& error) {
@@ -155,6 +198,20 @@ void apply_choices(const Choices& choices, Settings& settings) {
 
 }  // namespace
 
+double duration(std::string_view text, double least, double most) {
+  const auto seconds = os::parse_duration(text);
+  if (!seconds) throw UsageError(fmt::format("\"{}\" is not a time with a unit, such as 30s, 5m, 2h or 7d", text));
+  if (seconds < least) throw UsageError(fmt::format("it must be at least {:g}s", least));
+  if (seconds > most) throw UsageError(fmt::format("it must be at most {:.0f}d", most / 86400));
+  return *seconds;
+}
+
+double moment(std::string_view option, std::string_view text) {
+  const auto time = os::parse_time(text, os::wall_time());
+  if (!time) throw UsageError(fmt::format("{}: \"{}\" is not a time like {}", option, text, os::time_forms));
+  return *time;
+}
+
 const RuleInfo& rule_named(std::string_view id) {
   std::vector<std::string_view> known;
   for (const RuleInfo& rule : diagnose::rules()) known.push_back(rule.id);
@@ -168,6 +225,8 @@ Settings settle(const Choices& flags) {
   read_file(flags.config ? flags.config : variables.config, settings);
   apply_choices(variables, settings);
   apply_choices(flags, settings);
+  apply_agent_choices(flags, settings);
+  settings.root_is_flag = flags.root.has_value();
   return settings;
 }
 

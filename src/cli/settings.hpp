@@ -15,19 +15,32 @@ struct UsageError : std::runtime_error {
 struct Choices {
   std::optional<std::string> config, root, state, window, expect_gpus, timeout, remote_program, baseline;
   std::vector<std::string> disable, thresholds;
+  std::map<std::string_view, std::vector<std::string>> agent;  // flags alone
+};
+
+// One of the agent's settings, which only the agent looks into.
+struct Given {
+  std::vector<std::string> values;
+  std::string origin;  // "--listen", "GPUVET_LISTEN" or "config.toml:3: listen"
 };
 
 struct Settings {
   std::string root = "/";
+  bool root_is_flag = false;
   std::optional<std::string> state, baseline;
   double window = 1;
   std::optional<double> timeout;  // for each host or tool, instead of its own
   std::string remote_program = "gpuvet";
   Policy policy;
+  std::map<std::string_view, Given> agent;
 };
 
 // Flags win over variables, and variables over the settings file. Throws UsageError.
 Settings settle(const Choices& flags);
+
+// These throw UsageError. Seconds, and seconds since 1970.
+double duration(std::string_view text, double least, double most = 1e9);
+double moment(std::string_view option, std::string_view text);
 
 // The rule of that id. Throws UsageError, naming the nearest.
 const RuleInfo& rule_named(std::string_view id);

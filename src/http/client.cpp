@@ -72,6 +72,8 @@ Response fetch_local(const std::string& socket, const std::string& target, const
   const std::string head = request_head({.host = "localhost", .target = target}, call);
   const Descriptor connected = connect_local(socket, deadline);
   return Exchange(connected, plain_stream(connected.number()), deadline).run(head, call);
+} catch (const NobodyListens& error) {
+  throw NobodyListens(socket + ": " + error.what());
 } catch (const std::runtime_error& error) {
   throw Error(socket + ": " + error.what());
 }

@@ -20,6 +20,10 @@ struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+struct NobodyListens : Error {
+  using Error::Error;
+};
+
 struct Request {
   std::string method, path;  // as sent; the server drops the body of a response to HEAD
   Fields query;              // decoded

@@ -83,7 +83,7 @@ class LocalAddress {
     const size_t slash = path.rfind('/');
     if (path.size() >= sizeof address_.sun_path && slash != std::string::npos) {
       folder_ = Descriptor(::open(path.substr(0, slash + 1).c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-      if (!folder_) throw system_failure(failure);
+      if (!folder_) throw NobodyListens(system_failure(failure).what());
       path = "/proc/self/fd/" + std::to_string(folder_.number()) + path.substr(slash);
     }
     if (path.size() >= sizeof address_.sun_path) throw Error(failure + ": the file's name is too long for a socket");
@@ -191,7 +191,7 @@ Descriptor connect_local(const std::string& path, Clock::time_point deadline) {
   Descriptor socket = new_socket(AF_UNIX);
   if (!socket) throw system_failure(failure);
   while (::connect(socket.number(), address.data(), LocalAddress::size) != 0) {
-    if (errno != EAGAIN) throw system_failure(failure);
+    if (errno != EAGAIN) throw NobodyListens(system_failure(failure).what());
     // The listener's queue is full, and poll cannot tell when it has room.
     if (Clock::now() >= deadline) throw Error(failure + ": timed out");
     std::this_thread::sleep_for(std::chrono::milliseconds(2));

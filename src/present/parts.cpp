@@ -48,6 +48,7 @@ void write_node(Page& page, const Node& node) {
     facts.push_back(outside + " to other nodes");
   }
   if (node.live) facts.push_back(utc(node.time.seconds));
+  if (node.watched) facts.emplace_back("from the agent");
   if (!node.name.empty() || !facts.empty()) {
     page.prose(node.name + (node.name.empty() || facts.empty() ? "" : ": ") + join(facts, ", "), Ink::faint);
   }

@@ -26,6 +26,12 @@ json::object finding_json(const Report& report, const Finding& finding) {
                                            {"commands", to_json(fix.commands)},
                                            {"disruption", fix.disruption},
                                            {"verify", fix.verify}}}};
+  if (const auto& life = finding.life) {
+    object["life"] = json::object{{"opened", utc(life->opened)},
+                                  {"clearing", life->clearing},
+                                  {"silenced", life->silenced},
+                                  {"jobs", to_json(life->jobs)}};
+  }
   if (const auto& ack = finding.acknowledged) {
     object["acknowledged"] = json::object{
         {"by", ack->by}, {"note", ack->note}, {"until", ack->until ? to_json(utc(*ack->until)) : json::value()}};

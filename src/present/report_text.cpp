@@ -63,6 +63,10 @@ void write_incident(Page& page, const Report& report, std::span<const Finding> i
     field(page, "Follows").prose(fmt::format("{} ({}, {})", effect.title, name_of(effect.severity), effect.rule));
     write_evidence(page, effect, 1);
   }
+  if (const Node& node = report.evidence->nodes[cause.node]; node.watched && node.host.sees_all_processes) {
+    const bool pages = std::ranges::any_of(incident, &Finding::page);
+    field(page, "Urgency").prose(pages ? "Page: a running job on several GPUs is hit." : "File a ticket.");
+  }
   write_fix(page, cause.fix);
   for (const Finding& other : incident.subspan(1)) {
     if (other.explained || other.node != cause.node) continue;

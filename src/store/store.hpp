@@ -66,11 +66,6 @@ struct SeriesQuery {
   size_t most_points = 200'000;  // of all series together
 };
 
-struct Series {
-  std::string device;                             // GPU "2", link "2/17", "0000:19:00.0" or "mlx5_0"
-  std::vector<std::pair<double, double>> points;  // time and value; a counter gives its total
-};
-
 struct Scene {
   double time = 0;
   std::string text;

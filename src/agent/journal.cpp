@@ -1,0 +1,127 @@
+#include "agent/journal.hpp"
+
+#include <boost/container_hash/hash.hpp>
+
+#include "agent/past.hpp"
+#include "diagnose/diagnose.hpp"
+
+namespace gpuvet::agent {
+namespace {
+
+// Changes when a past report would differ in something that samples do not hold.
+size_t shape_of(const Report& seen) {
+  const Node& node = seen.evidence->nodes[0];
+  size_t hash = 0;
+  const auto add = [&](const auto&... values) { (boost::hash_combine(hash, values), ...); };
+  add(node.driver.state, node.seen.pci, node.seen.ports, node.seen.processes, node.seen.log, node.events.size(),
+      node.pci.devices.size(), node.ports.size(), seen.evidence->baselines.size());
+  for (const Gpu& gpu : node.gpus) add(gpu.access, gpu.links_up());
+  for (const Process& process : node.processes) add(process.pid, process.environment_state);
+  for (const Finding& finding : seen.findings) add(finding.id, finding.severity);
+  return hash;
+}
+
+}  // namespace
+
+Journal::Journal(const Options& options) : options_(options), recorder_(history_in(options.state), options.retention) {
+  const auto add = [&](auto make, const notify::Receiver& receiver, size_t place, std::string_view kind) {
+    const std::string name = fmt::format("told {} {} {}", kind, place, receiver.url.name());
+    sinks_.push_back(make(receiver, recall<std::vector<Alert>>(name), [this, name](const std::vector<Alert>& told) {
+      recorder_.record({}, {{name, wire::encode(told)}});
+    }));
+  };
+  for (size_t i = 0; i < options.alertmanagers.size(); ++i)
+    add(notify::alertmanager, options.alertmanagers[i], i, "alertmanager");
+  for (size_t i = 0; i < options.webhooks.size(); ++i) add(notify::webhook, options.webhooks[i], i, "webhook");
+  if (options.otlp) otlp_.emplace(*options.otlp);
+}
+
+void Journal::note(Entry entry) {
+  entry.id = recorder_.new_entry_id();
+  if (entry.kind == EntryKind::agent) {
+    options_.log(entry.title);
+  } else if (!entry.finding.empty()) {
+    options_.log(fmt::format("{} {} [{}]: {}", name_of(entry.kind), entry.rule, entry.finding, entry.title));
+  }
+  entries_.push_back(std::move(entry));
+}
+
+bool Journal::note(const Node& node, const Event& event) {
+  constexpr double burst_lasts = 60;
+  if (event.kind == EventKind::booted || event.kind == EventKind::nic_started) return false;
+  Burst& burst = bursts_[{event.kind, event.code, event.device}];
+  const bool is_new = burst.entry.id == 0 || std::abs(*event.date - burst.entry.time) > burst_lasts;
+  if (is_new && burst.told < burst.entry.count && burst.entry.id != 0) entries_.push_back(burst.entry);
+  if (is_new) {
+    burst = {diagnose::entry_of(node, event)};
+    burst.entry.id = recorder_.new_entry_id();
+  } else {
+    burst.entry.count += event.count;
+  }
+  burst.last = *event.date;
+  return is_new;
+}
+
+void Journal::commit(const Node& node, const AgentStatus& status) {
+  // A finding should be on disk before anyone hears of it, but a slow disk must not keep it from them.
+  constexpr double patience = 0.03;
+  std::vector<Entry> news, whole;
+  for (auto& [identity, burst] : bursts_) {
+    if (burst.told == burst.entry.count) continue;
+    whole.push_back(burst.entry);
+    Entry& more = news.emplace_back(burst.entry);
+    if (burst.told > 0) more.time = burst.last;
+    more.count -= std::exchange(burst.told, burst.entry.count);
+  }
+  const bool has_findings = !entries_.empty();
+  news.insert(news.end(), entries_.begin(), entries_.end());
+  std::ranges::move(std::exchange(entries_, {}), std::back_inserter(whole));
+  if (otlp_ && !news.empty()) otlp_->push_logs(node, status, news);
+  if (!whole.empty() || !states_.empty())
+    recorder_.record(std::move(whole), std::exchange(states_, {}), has_findings ? patience : 0);
+}
+
+void Journal::record(const Report& seen, store::Instant now) {
+  // Changes are recorded at once, but a node that never stops changing gets one scene a minute.
+  constexpr double routine = 300, most_at_once = 20, refill = 60;
+  const double allowance = std::min(scene_allowance_ + (now.steady - scene_at_) / refill, most_at_once);
+  const size_t shape = shape_of(seen);
+  if ((shape != scene_shape_ && allowance >= 1) || now.steady - scene_at_ >= routine) {
+    recorder_.add_scene(scene_of(*seen.evidence), now);
+    scene_shape_ = shape;
+    scene_at_ = now.steady;
+    scene_allowance_ = allowance - 1;
+  }
+  recorder_.add_samples(seen.evidence->nodes[0], now);
+}
+
+void Journal::publish(const Report& report, const std::vector<Firing>& alerts, const AgentStatus& status,
+                      store::Instant now) {
+  std::vector<Alert> firing;
+  for (const Firing& each : sinks_.empty() ? std::span<const Firing>() : alerts) firing.push_back(each.alert);
+  for (const auto& sink : sinks_) sink->update(firing);
+  if (!otlp_ || now.steady - pushed_at_ < options_.otlp_interval - 0.1) return;
+  pushed_at_ = now.steady;
+  otlp_->push_metrics(report, status, now.wall);
+}
+
+void Journal::add_sources(std::vector<SourceStatus>& sources) const {
+  sources.push_back(recorder_.status());
+  std::map<std::string, int> counts;
+  for (const auto& sink : sinks_) {
+    SourceStatus& status = sources.emplace_back(sink->status());
+    if (const int number = ++counts[status.name]; number > 1) status.name += fmt::format("-{}", number);
+  }
+  if (otlp_) sources.push_back(otlp_->status());
+}
+
+void Journal::log_changes(const std::vector<SourceStatus>& sources) {
+  std::map<std::string, std::vector<std::string>> changes;
+  for (const SourceStatus& source : sources) {
+    if (std::exchange(errors_[source.name], source.error) != source.error) changes[source.error].push_back(source.name);
+  }
+  for (const auto& [error, names] : changes)
+    options_.log(fmt::format("{}: {}", listed(names), error.empty() ? "working again" : error));
+}
+
+}  // namespace gpuvet::agent
