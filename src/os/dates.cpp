@@ -28,12 +28,13 @@ std::optional<double> take_number(std::string_view& text) {
 std::optional<double> parse_date(const std::string& text, const char* format, double now) {
   const auto today = static_cast<std::time_t>(now);
   const bool has_day = format[1] == 'F';
+  ::tzset();
   std::tm parts{}, zone{};
   const char* end = ::strptime(text.c_str(), format, &parts);
   if (!end) return std::nullopt;
   std::string_view rest = without_blanks(end);
   const double fraction = rest.starts_with('.') ? take_number(rest).value_or(0) : 0;
-  const bool local = rest.empty();
+  const bool local = rest.empty() || rest == ::tzname[0] || rest == ::tzname[1];
   if (!local && rest != "UTC") {
     const std::string offset(rest);
     end = ::strptime(offset.c_str(), "%z", &zone);

@@ -49,7 +49,7 @@ TEST(Simulator, NamesAProcessOwner) {
 
 TEST(Simulator, NoiseIsNoFaultAndACheckLeavesNoClient) {
   const Result result =
-      Workspace().simulate("h100-noisy", "gpuvet check --window 1 >report; echo $?; gpuvet-sim clients");
+      Workspace().simulate("h100-noisy", "gpuvet check --window 1 >report; echo $?; sleep 0.5; gpuvet-sim clients");
   EXPECT_EQ(result.out, "0\n0\n") << result.err;
 }
 

@@ -122,7 +122,7 @@ class GpuWatch {
     start_at_ = started_ + retry_after_;
     board_.attached = true;
     if (board_.paused) throw Paused();  // it may have been told that the driver is free
-    nvml::Parts parts = nvml::Parts().set().reset(part::pcie_traffic);
+    const nvml::Parts parts = nvml::Parts().set();
     for (const auto& [feed, which] : parts_of_feeds) board_.take_turn(feed);
     session_.emplace(
         read_, parts,

@@ -21,7 +21,7 @@ std::optional<Change> sent_over_nvlink(const Gpu& gpu) {
   return total;
 }
 
-Outcome idle_in_job(const Context& context, const std::string& job, const IdSet& gpus, bool one_program) {
+Outcome idle_in_job(const Context& context, const std::string& job, const IdSet& gpus) {
   constexpr double long_enough = 9.5;  // loading data or saving a checkpoint looks the same for a moment
   const Node& node = context.node;
   Finding finding{.subjects = {personal(job)}, .segment = Segment::gpu_to_gpu};
@@ -61,8 +61,7 @@ Outcome idle_in_job(const Context& context, const std::string& job, const IdSet&
       .commands = {log_nccl},
       .disruption = restart_job,
       .verify = "gpuvet check --window 30  # while the job runs"};
-  if (!one_program) finding.evidence.emplace_back("Its processes may be independent: none has a rank");
-  if (!one_program || seconds < long_enough) finding.severity = Severity::info;
+  if (seconds < long_enough) finding.severity = Severity::info;
   return found(std::move(finding));
 }
 
@@ -70,15 +69,15 @@ Outcome idle(const Context& context) {
   const Node& node = context.node;
   if (!node.live) return not_applicable("it takes a running job");
   if (auto missing = without_processes(context)) return *missing;
-  std::map<std::string, std::pair<IdSet, bool>> jobs;
+  std::map<std::string, IdSet> jobs;
   for (const Process& process : node.processes) {
-    auto& [gpus, one_program] = jobs[process.job()];
-    gpus.insert(process.gpus);
-    one_program = one_program || process.has_other_ranks() || process.gpus.size() > 1;
+    const auto ranks = process.environment.find("WORLD_SIZE");
+    const bool alone = ranks != process.environment.end() && ranks->second == "1" && process.gpus.size() == 1;
+    if (!alone) jobs[process.job()].insert(process.gpus);
   }
   Outcome outcome;
-  for (const auto& [name, job] : jobs) {
-    if (job.first.size() > 1) outcome += idle_in_job(context, name, job.first, job.second);
+  for (const auto& [name, gpus] : jobs) {
+    if (gpus.size() > 1) outcome += idle_in_job(context, name, gpus);
   }
   return outcome + not_applicable("no job uses several GPUs");
 }
@@ -89,8 +88,7 @@ Rules nvlink_idle_rules() {
   return {{{"nvlink.idle",
             Layer::configuration,
             "One job keeps several linked GPUs busy, with NVLink silent and PCIe busy in both directions.",
-            "Independent jobs; a job that does not communicate, or only loads data. A window under 10 s, or processes "
-            "that have no rank (info).",
+            "Independent jobs; a job that does not communicate, or only loads data. A window under 10 s (info).",
             {&busy_pcie, &silent_links}},
            idle}};
 }
