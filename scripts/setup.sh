@@ -48,14 +48,44 @@ need_build_tools() {
     libssl.a:libssl-dev protozero/pbf_writer.hpp:libprotozero-dev gtest/gtest.h:libgtest-dev gmock/gmock.h:libgmock-dev
 }
 
-# NVIDIA's header and Python binding, which no distribution's main archive has.
+# NVIDIA's header and Python binding, which no distribution's main archive has, and the tests' Python libraries.
 need_conda_tools() {
-  local prefix=${build:?}/conda
-  [[ ! -x $prefix/bin/python ]] || return 0
+  local prefix=${build:?}/conda package lacking=no
+  local packages=('cuda-nvml-dev>=13.2' nvidia-ml-py python openapi-spec-validator jsonschema opentelemetry-proto)
+  for package in "${packages[@]}"; do
+    compgen -G "$prefix/conda-meta/${package%%>*}-[0-9]*.json" >/dev/null || lacking=yes
+  done
+  [[ $lacking == yes ]] || return 0
   if ! command -v micromamba >/dev/null; then
-    echo "dev: this needs micromamba, to install cuda-nvml-dev and nvidia-ml-py from conda-forge" >&2
+    echo "dev: this needs micromamba, to install ${packages[*]} from conda-forge" >&2
     return 1
   fi
-  echo "dev: installing cuda-nvml-dev and nvidia-ml-py in $prefix" >&2
-  micromamba create -y -q -p "$prefix" -c conda-forge 'cuda-nvml-dev>=13.2' nvidia-ml-py python >&2
+  echo "dev: installing ${packages[*]} in $prefix" >&2
+  # An install would keep the Python that is there, which the new packages may not support.
+  rm -rf "$prefix"
+  micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "${packages[@]}" >&2
+}
+
+# without_daemons COMMAND...: packages that it installs start nothing. A machine's own policy for that is left alone.
+without_daemons() (
+  policy=/usr/sbin/policy-rc.d
+  if present apt-get && ! present "$policy"; then
+    trap 'as_root rm -f "$policy"' EXIT
+    printf '#!/bin/sh\nexit 101\n' | as_root tee "$policy" >/dev/null
+    as_root chmod 755 "$policy"
+  fi
+  "$@"
+)
+
+# Prometheus and Alertmanager, for tests that start their own.
+need_services() {
+  local daemons=() daemon
+  for daemon in prometheus prometheus-alertmanager; do
+    present "$daemon" || daemons+=("$daemon")
+  done
+  if ((${#daemons[@]} > 0)); then
+    without_daemons install_packages "${daemons[@]}"
+    if present systemctl; then as_root systemctl disable --quiet "${daemons[@]}" >&2 || true; fi
+  fi
+  need promtool # a package of its own in newer releases
 }
