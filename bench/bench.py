@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import agent
 import logs
 
 Command = list[str]
@@ -110,14 +111,21 @@ def saved(folder: Path) -> None:
 
 
 def main() -> None:
-    if len(sys.argv) == 3:
+    if sys.argv[1].isdigit():
         time_on_this_machine(int(sys.argv[1]), json.loads(sys.argv[2]))
         return
     build = Path(sys.argv[1]).resolve()
     os.environ["PATH"] = f"{build}:{build / 'sim'}:{os.environ['PATH']}"
-    live()
-    with tempfile.TemporaryDirectory() as folder:
-        saved(Path(folder))
+    parts = sys.argv[2:] or ["check", "explain", "agent"]
+    if "check" in parts:
+        live()
+    if "explain" in parts:
+        with tempfile.TemporaryDirectory() as folder:
+            saved(Path(folder))
+    if "agent" in parts:
+        agent.measure_cost()
+    if "week" in parts:
+        agent.measure_week()
 
 
 if __name__ == "__main__":

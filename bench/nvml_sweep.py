@@ -1,9 +1,12 @@
-"""The peer: one sweep through nvidia-ml-py of the NVML values that `gpuvet check` reads.
+"""The peer: one sweep through nvidia-ml-py of the NVML values that `gpuvet check` reads, or with the argument
+`watch` a sweep each second of those that change.
 
 It batches fields as gpuvet does. It reads nothing of the host, and judges nothing.
 """
 
 import json
+import sys
+import time
 from collections.abc import Callable
 from itertools import combinations
 from typing import Any
@@ -32,6 +35,8 @@ QUERIES_WITH_ARGUMENTS = [
     ("CpuAffinityWithinScope", 64, 0),
     ("MemoryAffinity", 64, 0),
 ]
+CHANGING: list[tuple[Any, ...]] = [(name,) for name in PLAIN_QUERIES[9:16] + PLAIN_QUERIES[-2:]]
+CHANGING += [query for query in QUERIES_WITH_ARGUMENTS if query[0] in ("TemperatureV", "ClockInfo", "MemoryErrorCounter")]
 
 
 def ask(query: Callable[..., Any], *arguments: Any) -> Any:
@@ -62,9 +67,28 @@ def sweep_gpu(gpu: Any) -> list[Any]:
     return values
 
 
+def poll_gpu(gpu: Any) -> list[Any]:
+    values: list[Any] = fields(gpu, GPU_FIELDS)
+    links = range((values[GPU_FIELDS.index(91)] or 0) & 0xFF)
+    values += fields(gpu, [(field, link) for link in links for field in LINK_FIELDS[:-1]])
+    values += [ask(getattr(nvml, f"nvmlDeviceGet{name}"), gpu, *rest) for name, *rest in CHANGING]
+    return values + [ask(nvml.nvmlDeviceGetNvLinkErrorCounter, gpu, link, 3) for link in links]
+
+
+def watch(gpus: list[Any]) -> None:
+    print(json.dumps({"answered": sum(value is not None for gpu in gpus for value in poll_gpu(gpu))}), flush=True)
+    while True:
+        start = time.monotonic()
+        for gpu in gpus:
+            poll_gpu(gpu)
+        time.sleep(max(start + 1 - time.monotonic(), 0))
+
+
 def main() -> None:
     nvml.nvmlInit()
     gpus = [nvml.nvmlDeviceGetHandleByIndex(index) for index in range(nvml.nvmlDeviceGetCount())]
+    if sys.argv[1:] == ["watch"]:
+        watch(gpus)
     values = [value for gpu in gpus for value in sweep_gpu(gpu)]
     values += [ask(nvml.nvmlDeviceGetP2PStatus, a, b, 0) for a, b in combinations(gpus, 2)]
     print(json.dumps({"values": len(values), "answered": sum(value is not None for value in values)}))

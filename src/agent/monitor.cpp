@@ -1,6 +1,7 @@
 #include "agent/monitor.hpp"
 
 #include "diagnose/diagnose.hpp"
+#include "os/memory.hpp"
 #include "os/time.hpp"
 #include "store/ack_file.hpp"
 #include "track/ack.hpp"
@@ -73,7 +74,10 @@ double Monitor::step() {
   const double elapsed = is_sample ? now - std::exchange(sampled_at_, now) : 0;
   if (is_sample) next_sample_ = now + (news.sampled ? 1.25 : 1);
   // Until the GPUs and their processes have been seen, every old Xid would seem to be current.
-  ready_ = ready_ || (is_sample && now - first_swept_.value_or(now) > 0.9);
+  if (!ready_ && is_sample && now - first_swept_.value_or(now) > 0.9) {
+    ready_ = true;
+    os::shed_start_up();
+  }
   judge(std::min(elapsed, 5.0));
   return events_.awaits_log() ? now : next_sample_;
 }

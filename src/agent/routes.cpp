@@ -46,6 +46,11 @@ struct Asked {
       throw Refusal(400, fmt::format("{} must be a number from {} to {}", name, least, most));
     return *number;
   }
+  std::pair<double, double> span(std::string_view usual_since) const {
+    const double since = time("since", usual_since), until = request.query.contains("until") ? time("until", "") : 1e11;
+    if (since > until) throw Refusal(400, "since is after until");
+    return {since, until};
+  }
   store::History history() const {
     monitor.flush();
     return store::History(history_in(options.state));
@@ -89,8 +94,7 @@ AgentStatus status_of(const Asked& asked) {
 }
 
 std::vector<Entry> entries(const Asked& asked) {
-  const double since = asked.time("since", "1d"),
-               until = asked.request.query.contains("until") ? asked.time("until", "") : 1e11;
+  const auto [since, until] = asked.span("1d");
   const auto limit = static_cast<size_t>(asked.number("limit", "1000", 1, most_entries));
   std::vector<Entry> found = asked.history().entries(since, until, limit);
   if (!asked.privileged) keep_public(found);
@@ -98,10 +102,11 @@ std::vector<Entry> entries(const Asked& asked) {
 }
 
 http::Response series(const Asked& asked) {
+  const auto [since, until] = asked.span("1h");
   store::SeriesQuery query{.signal = asked.text("signal"),
                            .device = asked.text("device"),
-                           .from = asked.time("since", "1h"),
-                           .to = asked.time("until", "now"),
+                           .from = since,
+                           .to = std::min(until, os::wall_time()),
                            .step = asked.number("step", "0", 0, 1e9)};
   if (!boost::describe::enum_from_string(asked.text("scope", "gpu").c_str(), query.scope)) {
     throw Refusal(400, "scope must be gpu, link, pci or port");
@@ -227,7 +232,9 @@ http::Response route(const Asked& asked) {
   }
   if (!known) throw Refusal(404, "there is nothing here; /api/v1/openapi.json lists what there is");
   if (request.method != found->method && (request.method != "HEAD" || found->method != "GET")) {
-    throw Refusal(405, fmt::format("the method must be {}", found->method));
+    return {.status = 405,
+            .body = present::error_json(fmt::format("the method must be {}", found->method)),
+            .headers = {{"Allow", std::string(found->method)}}};
   }
   for (const auto& [name, value] : request.query) {
     if (found->parameters == "*" || has(words(found->parameters), name)) continue;

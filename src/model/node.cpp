@@ -46,6 +46,8 @@ const Pair* Node::pair(int a, int b) const {
 }
 
 Path Node::path(const Gpu& gpu, const Port& port) const {
+  // A live node's matrix is of the same tree, and quicker to ask.
+  if (const Path known = live ? path(gpu, port.name()) : Path::unknown; known != Path::unknown) return known;
   const PciDevice *from = pci.find(gpu.pci), *to = pci.find(port.pci);
   const Path on_bus = from && to ? pci.path_between(*from, *to) : Path::unknown;
   return on_bus != Path::unknown || live ? on_bus : path(gpu, port.adapter.name());

@@ -24,6 +24,7 @@ std::vector<const PciDevice*> PciTree::with_role(PciRole role) const {
 std::vector<const PciDevice*> PciTree::chain(const PciDevice& device) const {
   constexpr size_t deepest = 32;  // ends a loop in a damaged snapshot
   std::vector<const PciDevice*> hops;
+  hops.reserve(8);
   for (const PciDevice* hop = &device; hop && hops.size() < deepest; hop = find(hop->parent)) hops.push_back(hop);
   std::ranges::reverse(hops);
   return hops;

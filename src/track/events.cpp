@@ -50,7 +50,8 @@ std::optional<Event> Events::add_logged(Event event, Time now, bool happened_now
 
 void Events::add_signalled(const Event& event, Time now) {
   Balance& balance = balances_[{*event.device, event.code}];
-  if (balance.log_ahead_by-- >= 0) balance.since = now.uptime;
+  if (balance.log_ahead_by >= 0) balance.since = now.uptime;
+  balance.log_ahead_by -= static_cast<int64_t>(event.count);
 }
 
 bool Events::awaits_log() const {

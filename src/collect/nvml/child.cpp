@@ -12,6 +12,7 @@
 #include "collect/nvml/queries.hpp"
 #include "model/text.hpp"
 #include "os/child.hpp"
+#include "os/memory.hpp"
 #include "os/time.hpp"
 #include "wire/wire.hpp"
 
@@ -65,6 +66,7 @@ class Sweeper {
     // All at once, to wake the parent once. If a call hangs first, the next child reads these GPUs again.
     samples_.text_message("");
     write(samples_);
+    if (first && parts[part::events]) os::shed_start_up();
   }
 
  private:
@@ -164,17 +166,29 @@ class Sweeper {
     if (addresses.empty()) return;
     announcement_.subscribed = true;
     std::thread([this, wait, set, addresses] {
-      constexpr unsigned minute = 60'000, unknown_xid = 999;
-      for (;;) {
-        EventData event{};
-        const double asked = os::now();
-        if (wait(set, &event, minute) != Status::success) {
-          os::sleep_until(asked + 1);  // with a lost GPU it fails at once
-        } else if (addresses.contains(event.device) && event.data < unknown_xid) {
-          send({.events = {{.code = static_cast<int>(event.data), .device = addresses.at(event.device)}}});
-        }
-      }
+      for (;;) relay_xids(wait, set, addresses);
     }).detach();
+  }
+
+  // Sends the next Xid, with those that wait behind it.
+  void relay_xids(Status (*wait)(EventSet, EventData*, unsigned), EventSet set,
+                  const std::map<Device, PciAddress>& addresses) {
+    constexpr unsigned minute = 60'000, unknown_xid = 999, most_at_once = 1000;
+    const double asked = os::now();
+    std::map<std::pair<Device, int>, uint64_t> counts;
+    unsigned taken = 0;
+    for (EventData event{}; taken < most_at_once && wait(set, &event, taken == 0 ? minute : 0) == Status::success;
+         ++taken) {
+      if (addresses.contains(event.device) && event.data < unknown_xid)
+        ++counts[{event.device, static_cast<int>(event.data)}];
+    }
+    Node piece;
+    for (const auto& [xid, count] : counts) {
+      piece.events.push_back({.code = xid.second, .device = addresses.at(xid.first), .count = count});
+    }
+    if (!counts.empty()) send(piece);
+    // With a lost GPU the wait fails at once, and in a storm it succeeds at once.
+    os::sleep_until(asked + (taken == 0 ? 1 : 0.02));
   }
 
   void send(const Node& piece) {

@@ -125,6 +125,7 @@ bool adopt(std::vector<Device>& known, std::vector<Device>& fresh, Same same, Th
                                                           : std::ranges::find_if(known, is_it);
     auto& samples = device.signals.samples;
     changed = changed || past == known.end();
+    if (samples.size() > 1) samples.erase(samples.begin(), samples.end() - 1);
     if (past == known.end()) continue;
     if (!samples.empty() && !past->signals.samples.empty()) {
       auto& last = past->signals.samples.back();

@@ -201,16 +201,6 @@ class GpuWatch {
 
   void publish(bool is_back) {
     std::vector<Gpu> gpus = read_.gpus;
-    // Without persistence mode, the driver forgets its counters when its last client goes.
-    const auto keep_newest = [&](auto& window) {
-      if (window.samples.empty()) return;
-      window.samples.erase(window.samples.begin(), window.samples.end() - 1);
-      window.samples[0].epoch += 16 * sessions_;
-    };
-    for (Gpu& gpu : gpus) {
-      keep_newest(gpu.signals);
-      for (NvLink& link : gpu.links) keep_newest(link.signals);
-    }
     board_.post([&board = board_, gpus = std::move(gpus), driver = read_.driver, pairs = read_.pairs, is_back](
                     Node& node, News& news) mutable {
       adopt_gpus(node, gpus);
@@ -229,7 +219,6 @@ class GpuWatch {
         std::ranges::move(events, std::back_inserter(news.signalled));
       });
       board_.posted.ring();
-      xids_came_ = true;
     }
     if (board_.paused) throw Paused();
   }
@@ -242,7 +231,6 @@ class GpuWatch {
         hurried_at_ = os::now();
         sweep(nvml::Parts().set(part::load).set(part::links));
       }
-      if (std::exchange(xids_came_, false)) os::sleep_until(std::min(turn, os::now() + 0.01));
     }
   }
 
@@ -266,7 +254,7 @@ class GpuWatch {
   Module module_;  // as it was when the session started
   std::optional<nvml::Session> session_;
   int sessions_ = 0;
-  bool well_ = false, persistent_ = false, away_ = false, xids_came_ = false;
+  bool well_ = false, persistent_ = false, away_ = false;
   double started_ = 0, well_at_ = 0, start_at_ = 0, retry_after_ = 0, hurried_at_ = 0;
 };
 

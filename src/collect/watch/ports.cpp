@@ -9,6 +9,7 @@
 #include "collect/sources.hpp"
 #include "collect/watch/board.hpp"
 #include "os/child.hpp"
+#include "os/memory.hpp"
 #include "wire/wire.hpp"
 
 namespace gpuvet::collect {
@@ -138,8 +139,11 @@ int serve_ports(const std::string& root) {
   ::prctl(PR_SET_NAME, "gpuvet-ports");
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   PortReader reader(root);
-  for (char request = 0; ::read(STDIN_FILENO, &request, 1) == 1;)
+  char request = 0;
+  for (bool first = true; ::read(STDIN_FILENO, &request, 1) == 1; first = false) {
     os::write_all(STDOUT_FILENO, reader.read(request != 0));
+    if (first) os::shed_start_up();
+  }
   return 0;
 }
 

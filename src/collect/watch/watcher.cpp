@@ -63,6 +63,12 @@ News Watcher::update(Node& node) {
   if (board_->booted) node.host.uptime = os::now() - *board_->booted;
   if (board_->driver_back) node.driver.back_for = os::now() - *board_->driver_back;
   complete(node);
+  // A GPU that was lost before we came gives no name, but the kernel has logged it.
+  for (Gpu& gpu : node.gpus) {
+    for (const Event& event : gpu.uuid ? std::span<const Event>() : node.events) {
+      if (event.uuid && node.gpu_at(event.device) == &gpu) gpu.uuid = event.uuid;
+    }
+  }
   return news;
 }
 

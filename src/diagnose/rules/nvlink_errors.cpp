@@ -228,16 +228,16 @@ std::optional<double> traffic_of(const NvLink& link) {
 }
 
 // Traffic is spread evenly over the links to one peer, or to the switches.
-std::optional<double> bond_traffic(const Gpu& gpu, const NvLink& link) {
+std::optional<double> bond_traffic(const Gpu& gpu, const NvLink& link, std::span<const std::optional<double>> traffic) {
   std::vector<double> others;
+  others.reserve(traffic.size());
   for (const NvLink& other : gpu.links) {
     const bool same_bond =
         other.remote == link.remote && (link.remote == Remote::nvswitch || other.remote_pci == link.remote_pci);
-    if (const auto traffic = traffic_of(other); traffic && &other != &link && other.up() && same_bond) {
-      others.push_back(*traffic);
-    }
+    const auto& carried = traffic[static_cast<size_t>(&other - gpu.links.data())];
+    if (carried && &other != &link && other.up() && same_bond) others.push_back(*carried);
   }
-  return others.size() < 2 ? std::nullopt : upper_median(others);
+  return others.size() < 2 ? std::nullopt : upper_median(std::move(others));
 }
 
 std::optional<double> expected_speed(const Context& context, const Gpu& gpu) {
@@ -255,13 +255,17 @@ std::optional<double> expected_speed(const Context& context, const Gpu& gpu) {
 
 Outcome slow(const Context& context) {
   std::map<const Gpu*, double> expected;
-  for (const Gpu& gpu : context.node.gpus) expected[&gpu] = expected_speed(context, gpu).value_or(0);
+  std::map<const Gpu*, std::vector<std::optional<double>>> carried;
+  for (const Gpu& gpu : context.node.gpus) {
+    expected[&gpu] = expected_speed(context, gpu).value_or(0);
+    std::ranges::transform(gpu.links, std::back_inserter(carried[&gpu]), traffic_of);
+  }
   return slow_measured_pairs(context) +
          each_link(context, "running slow", [&](const Gpu& gpu, const NvLink& link, std::vector<BadLink>& bad) {
            if (!link.signals["state"].known()) return links_not_in_input();
            if (!link.signals["state"].is(LinkState::active)) return Outcome{};
            const Reading speed = link.signals["speed"];
-           const auto traffic = traffic_of(link), usual = traffic ? bond_traffic(gpu, link) : std::nullopt;
+           const auto traffic = traffic_of(link), usual = traffic ? bond_traffic(gpu, link, carried[&gpu]) : std::nullopt;
            if (speed.positive() && speed.value < context.policy[expected_share] * expected[&gpu]) {
              bad.push_back({&gpu, &link, Severity::warning,
                             cite(of_link(gpu, link,
