@@ -25,7 +25,7 @@ endif()
 
 if(GPUVET_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
-  add_link_options(-fsanitize=address,undefined "$<$<CXX_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
+  add_link_options(-fsanitize=address,undefined)
 endif()
 if(GPUVET_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)

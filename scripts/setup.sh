@@ -48,12 +48,11 @@ need_build_tools() {
     libssl.a:libssl-dev protozero/pbf_writer.hpp:libprotozero-dev gtest/gtest.h:libgtest-dev gmock/gmock.h:libgmock-dev
 }
 
-# NVIDIA's header and Python binding, which no distribution's main archive has, and the tests' Python libraries.
-need_conda_tools() {
-  local prefix=${build:?}/conda package lacking=no
-  local packages=('cuda-nvml-dev>=13.2' nvidia-ml-py python openapi-spec-validator jsonschema opentelemetry-proto)
+# need_from_conda FOLDER PACKAGE...
+need_from_conda() {
+  local prefix=${build:?}/$1 packages=("${@:2}") package lacking=no
   for package in "${packages[@]}"; do
-    compgen -G "$prefix/conda-meta/${package%%>*}-[0-9]*.json" >/dev/null || lacking=yes
+    compgen -G "$prefix/conda-meta/${package%%[>=]*}-[0-9]*.json" >/dev/null || lacking=yes
   done
   [[ $lacking == yes ]] || return 0
   if ! command -v micromamba >/dev/null; then
@@ -64,6 +63,19 @@ need_conda_tools() {
   # An install would keep the Python that is there, which the new packages may not support.
   rm -rf "$prefix"
   micromamba create -y -q -p "$prefix" --override-channels -c conda-forge "${packages[@]}" >&2
+}
+
+# NVIDIA's header and Python binding, which no distribution's main archive has, and the tests' Python libraries.
+need_conda_tools() {
+  need_from_conda conda 'cuda-nvml-dev>=13.2' nvidia-ml-py python openapi-spec-validator jsonschema opentelemetry-proto
+}
+
+need_clang() { need clang++-19:clang-19 /usr/lib/llvm-19/lib/clang/19/lib/linux:libclang-rt-19-dev; }
+
+# Before version 22, clang-tidy also searches the system's headers, and takes over twice as long.
+need_lint_tools() {
+  need clang-format-19 shellcheck mypy
+  need_from_conda tidy clang-tools=22 clang-22
 }
 
 # without_daemons COMMAND...: packages that it installs start nothing. A machine's own policy for that is left alone.

@@ -16,7 +16,7 @@ target_link_libraries(gpuvet_tests PRIVATE
   gpuvet_collect gpuvet_diagnose gpuvet_present gpuvet_read gpuvet_triggers gpuvet_track gpuvet_wire gpuvet_model gpuvet_os
   boost_json tomlplusplus::tomlplusplus GTest::gmock GTest::gtest_main)
 add_dependencies(gpuvet_tests gpuvet gpuvet_sim)
-gtest_discover_tests(gpuvet_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60)
+gtest_discover_tests(gpuvet_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES DISCOVERY_TIMEOUT 60 PROPERTIES PROCESSORS 3)
 file(GLOB case_files CONFIGURE_DEPENDS cases/*.toml)
 set_property(TARGET gpuvet_tests APPEND PROPERTY LINK_DEPENDS ${case_files})
 
@@ -39,7 +39,7 @@ if(GPUVET_CONDA_TOOLS)
 endif()
 
 # Each function test_NAME of a shell file in the folder is a test, which tests/agent/run runs.
-function(shell_tests folder prefix)
+function(shell_tests folder prefix shares)
   file(GLOB files CONFIGURE_DEPENDS ${folder}/*.sh)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
   foreach(file ${files})
@@ -48,13 +48,13 @@ function(shell_tests folder prefix)
     foreach(line ${functions})
       string(REGEX REPLACE "^test_([a-z0-9_]+).*" "\\1" name "${line}")
       add_test(NAME ${prefix}/${group}.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/agent/run ${file} test_${name})
-      set_tests_properties(${prefix}/${group}.${name} PROPERTIES LABELS waits SKIP_RETURN_CODE 77 ENVIRONMENT_MODIFICATION
+      set_tests_properties(${prefix}/${group}.${name} PROPERTIES PROCESSORS ${shares} SKIP_RETURN_CODE 77 ENVIRONMENT_MODIFICATION
         "PATH=path_list_prepend:${PROJECT_BINARY_DIR};PATH=path_list_prepend:${PROJECT_BINARY_DIR}/sim;CONDA_TOOLS=set:${GPUVET_CONDA_TOOLS}")
     endforeach()
   endforeach()
 endfunction()
 
-shell_tests(agent Agent)
+shell_tests(agent Agent 1)
 if(GPUVET_CONDA_TOOLS)
-  shell_tests(services Services)
+  shell_tests(services Services 2)
 endif()

@@ -54,8 +54,9 @@ os::Descriptor claim_state(const std::string& state) {
   struct stat facts{};
   if (!lock || ::fstat(lock.number(), &facts) != 0) throw failure(std::strerror(errno));
   if (facts.st_uid != ::geteuid()) throw failure("it is another user's");
-  if (::flock(lock.number(), LOCK_EX | LOCK_NB) != 0)
+  if (::flock(lock.number(), LOCK_EX | LOCK_NB) != 0) {
     throw failure(errno == EWOULDBLOCK ? "another agent is using it" : std::strerror(errno));
+  }
   ::fchmod(lock.number(), 0700);
   return lock;
 }

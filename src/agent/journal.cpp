@@ -30,8 +30,9 @@ Journal::Journal(const Options& options) : options_(options), recorder_(history_
       recorder_.record({}, {{name, wire::encode(told)}});
     }));
   };
-  for (size_t i = 0; i < options.alertmanagers.size(); ++i)
+  for (size_t i = 0; i < options.alertmanagers.size(); ++i) {
     add(notify::alertmanager, options.alertmanagers[i], i, "alertmanager");
+  }
   for (size_t i = 0; i < options.webhooks.size(); ++i) add(notify::webhook, options.webhooks[i], i, "webhook");
   if (options.otlp) otlp_.emplace(*options.otlp);
 }
@@ -77,8 +78,9 @@ void Journal::commit(const Node& node, const AgentStatus& status) {
   news.insert(news.end(), entries_.begin(), entries_.end());
   std::ranges::move(std::exchange(entries_, {}), std::back_inserter(whole));
   if (otlp_ && !news.empty()) otlp_->push_logs(node, status, news);
-  if (!whole.empty() || !states_.empty())
+  if (!whole.empty() || !states_.empty()) {
     recorder_.record(std::move(whole), std::exchange(states_, {}), has_findings ? patience : 0);
+  }
 }
 
 void Journal::record(const Report& seen, store::Instant now) {
@@ -120,8 +122,9 @@ void Journal::log_changes(const std::vector<SourceStatus>& sources) {
   for (const SourceStatus& source : sources) {
     if (std::exchange(errors_[source.name], source.error) != source.error) changes[source.error].push_back(source.name);
   }
-  for (const auto& [error, names] : changes)
+  for (const auto& [error, names] : changes) {
     options_.log(fmt::format("{}: {}", listed(names), error.empty() ? "working again" : error));
+  }
 }
 
 }  // namespace gpuvet::agent

@@ -34,8 +34,9 @@ Evidence evidence_at(const store::History& history, double time) {
   const std::optional<store::Scene> scene = history.scene_at(time);
   Evidence evidence = scene ? evidence_of(wire::decode<std::vector<Node>>(scene->text)) : Evidence{};
   const auto sampled = scene ? history.replay(evidence.nodes[0], time, 1.5 * sliding_span) : std::nullopt;
-  if (!sampled)
+  if (!sampled) {
     throw NoRecord(fmt::format("the agent was not recording at {}; gpuvet history shows when it ran", utc(time)));
+  }
   Node& node = evidence.nodes[0];
   const double later = std::max(*sampled - scene->time, 0.0);
   node.time.seconds = *sampled;

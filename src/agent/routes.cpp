@@ -42,8 +42,9 @@ struct Asked {
   }
   double number(std::string_view name, std::string_view otherwise, double least, double most) const {
     const auto number = parse_number(text(name, otherwise));
-    if (!number || number < least || number > most)
+    if (!number || number < least || number > most) {
       throw Refusal(400, fmt::format("{} must be a number from {} to {}", name, least, most));
+    }
     return *number;
   }
   std::pair<double, double> span(std::string_view usual_since) const {
@@ -122,8 +123,9 @@ http::Response evidence(const Asked& asked) {
   if (asked.request.query.contains("at")) {
     nodes = nodes_of(evidence_at(asked.history(), asked.time("at", "")));
   } else {
-    if (asked.text("root") != os::Directory(asked.options.root).identity())
+    if (asked.text("root") != os::Directory(asked.options.root).identity()) {
       throw Refusal(409, "the agent watches another root");
+    }
     nodes = asked.monitor.look([](const Monitor::View& view) {
       if (!view.fresh) throw Unavailable("the agent has no fresh samples");
       return nodes_of(*view.report.evidence);
@@ -179,8 +181,9 @@ http::Response silence(const Asked& asked) {
 
 http::Response baseline(const Asked& asked) {
   const std::optional<Node> learned = asked.monitor.learned_baseline();
-  if (!learned)
+  if (!learned) {
     throw Refusal(404, "the agent has learned no baseline; it does once the node has been healthy for a while");
+  }
   return json(wire::encode(*learned));
 }
 

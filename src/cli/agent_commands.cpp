@@ -84,8 +84,9 @@ Exit agent_command(const Settings& settings) {
 Exit history_command(const HistoryRequest& request, const Settings& settings, const Output& output) {
   const double since = std::max(moment("--since", request.since), 0.0),
                until = request.until ? moment("--until", *request.until) : 9e10;
-  if (since > until)
+  if (since > until) {
     throw UsageError(fmt::format("--since, {}, is after --until, {}", with_zone(since), with_zone(until)));
+  }
   const std::vector<Entry> entries = entries_in_history(settings, since, until, request.limit);
   if (output.json) {
     print(present::entries_json(entries));
@@ -94,8 +95,9 @@ Exit history_command(const HistoryRequest& request, const Settings& settings, co
                       with_zone(since)));
     print(present::entries_text(entries, [](double time) { return os::local_time(time); }, output.style));
   }
-  if (entries.size() == request.limit)
+  if (entries.size() == request.limit) {
     complain(fmt::format("these are the last {}; --limit or --until shows earlier ones", request.limit));
+  }
   return nothing_to_do;
 }
 

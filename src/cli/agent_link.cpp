@@ -19,8 +19,9 @@ store::History own_history(const Settings& settings) {
   for (const std::string& folder : state_folders(settings)) {
     const os::Contents start = os::read_file(agent::history_in(folder), 1);
     if (start) return store::History(agent::history_in(folder));
-    if (start.denied())
+    if (start.denied()) {
       throw UsageError(fmt::format("no agent is running, and its history in {} is private; use sudo", folder));
+    }
   }
   throw UsageError(fmt::format("there is no history in {}; gpuvet agent records one", listed(state_folders(settings))));
 }
@@ -60,8 +61,9 @@ std::optional<Reply> ask_agent(const Settings& settings, const std::string& targ
 
 std::string require_agent(const Settings& settings, const std::string& target, const http::Call& call) {
   const std::optional<Reply> reply = ask_agent(settings, target, call);
-  if (!reply)
+  if (!reply) {
     throw UsageError(fmt::format("no agent is running with its state in {}", listed(state_folders(settings))));
+  }
   return reply->accepted();
 }
 

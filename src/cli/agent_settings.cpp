@@ -18,8 +18,9 @@ double number(Text text, double least, double most, std::string_view unit) {
   std::string_view digits = trim(text);
   if (digits.ends_with(unit)) digits = trim(digits.substr(0, digits.size() - unit.size()));
   const auto value = parse_number(digits);
-  if (!value || value < least || value > most)
+  if (!value || value < least || value > most) {
     throw UsageError(fmt::format("it must be a number of {} from {:g} to {:g}", unit, least, most));
+  }
   return *value;
 }
 
@@ -41,8 +42,9 @@ void trust(Options& options, Text path) {
 }
 
 void serve_as_dcgm(Options& options, Text label) {
-  if (label != "Hostname" && label != "hostname")
+  if (label != "Hostname" && label != "hostname") {
     throw UsageError("it must be Hostname or hostname, as your dashboards have it");
+  }
   options.dcgm_host_label = label;
 }
 
@@ -103,8 +105,9 @@ Options agent_options(const Settings& settings) {
       throw UsageError(fmt::format("{}: {}", given->second.origin, error.what()));
     }
   }
-  if (options.listeners.certificate.empty() != options.listeners.key.empty())
+  if (options.listeners.certificate.empty() != options.listeners.key.empty()) {
     throw UsageError("--tls-cert and --tls-key go together");
+  }
   return options;
 }
 

@@ -106,11 +106,13 @@ void apply_agent_choices(const Choices& flags, Settings& settings) {
   for (const AgentSetting& setting : agent_settings()) {
     std::string variable = "GPUVET_" + key_of(setting);
     for (char& c : variable) c = static_cast<char>(std::toupper(c));
-    if (const char* value = std::getenv(variable.c_str()); value && *value)
+    if (const char* value = std::getenv(variable.c_str()); value && *value) {
       settings.agent[setting.name] = {{value}, variable};
+    }
     const auto flag = flags.agent.find(setting.name);
-    if (flag != flags.agent.end() && !flag->second.empty())
+    if (flag != flags.agent.end() && !flag->second.empty()) {
       settings.agent[setting.name] = {flag->second, fmt::format("--{}", setting.name)};
+    }
   }
 }
 

@@ -124,8 +124,9 @@ Sample<Scope::pci> sample_device(const os::Directory& files, PciDevice& device) 
 }
 
 void sample_pci(const os::Directory& root, PciTree& tree) {
-  for (PciDevice& device : tree.devices)
+  for (PciDevice& device : tree.devices) {
     device.signals.samples.push_back(sample_device(files_of(root, device), device));
+  }
 }
 
 }  // namespace gpuvet::collect

@@ -76,8 +76,9 @@ Onset onset_of(const Finding& finding, const Context& context) {
   };
   const bool happened = !finding.occurrence.empty();
   // Drivers, modules and links come up in no fixed order.
-  if (context.booting() && is_one_of(happened ? "net." : "driver. gpu.missing net. gdr. fleet.drift"))
+  if (context.booting() && is_one_of(happened ? "net." : "driver. gpu.missing net. gdr. fleet.drift")) {
     return Onset::not_yet;
+  }
   if (context.links_training() && !happened && is_one_of("nvlink.")) return Onset::not_yet;
   return happened || is_one_of("gpu.lost nvlink.down nvlink.pcie-fallback net.port-down") ? Onset::at_once
                                                                                           : Onset::when_sustained;

@@ -88,8 +88,9 @@ std::optional<double> parse_time(std::string_view text, double now) {
   if (const auto ago = parse_duration(span)) return now - *ago;
   std::string_view digits = text.substr(text.starts_with('@') ? 1 : 0);
   // A small number is more likely a duration that lacks its unit.
-  if (const auto number = take_number(digits); number && digits.empty())
+  if (const auto number = take_number(digits); number && digits.empty()) {
     return number > 1e8 || number == 0 ? number : std::nullopt;
+  }
   for (const char* format : {"%FT%T", "%F %T", "%FT%R", "%F %R", "%F", "%T", "%R"}) {
     if (const auto time = parse_date(std::string(text), format, now)) return time;
   }

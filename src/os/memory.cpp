@@ -17,8 +17,9 @@ void shed_start_up() {
       if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
       const uintptr_t start = program->dlpi_addr + segment.p_vaddr, first = (start + page - 1) / page * page;
       const uintptr_t end = (start + segment.p_memsz) / page * page;
-      if (first < end)
+      if (first < end) {
         ::madvise(reinterpret_cast<void*>(first), end - first, MADV_DONTNEED);  // NOLINT(performance-no-int-to-ptr)
+      }
     }
     return 1;  // the libraries come after it
   };

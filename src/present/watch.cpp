@@ -52,8 +52,9 @@ std::string entries_text(const std::vector<Entry>& entries, const TimeText& time
     if (!entry.finding.empty()) text += fmt::format(" [{} {}]", entry.rule, entry.finding);
     page.write(when, Ink::faint).write(fmt::format("  {:<9}", kind), ink).prose(text);
     if (!style.verbose && entry.kind != EntryKind::acknowledged) continue;
-    for (const std::string& line : entry.details)
+    for (const std::string& line : entry.details) {
       page.write(std::string(when.size() + 11, ' ')).prose(line, Ink::faint);
+    }
   }
   return page.take();
 }
@@ -130,8 +131,9 @@ std::string series_json(Scope scope, const Signal& signal, const std::vector<Ser
 std::string signals_json() {
   json::array all;
   for (const Scope scope : {Scope::gpu, Scope::link, Scope::pci, Scope::port}) {
-    for (const Signal& signal : signals_of(scope))
+    for (const Signal& signal : signals_of(scope)) {
       all.emplace_back(signal_json(scope, signal)).get_object()["help"] = signal.help;
+    }
   }
   return indented(json::object{{"schema", 1}, {"signals", std::move(all)}});
 }

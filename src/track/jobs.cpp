@@ -86,9 +86,10 @@ std::vector<Entry> Jobs::advance(const Node& node, const std::vector<Tracked>& l
       const bool ended = node.seen.processes == State::measured ||
                          (node.seen.processes == State::failed && std::ranges::any_of(job.gpus, is_listed));
       if (!ended) continue;
-      if (job.hit)
+      if (job.hit) {
         note(job.hit->entry,
              fmt::format("{} ended within {:.0f} s of the fault.", name, std::max(step.steady - job.hit->began, 1.0)));
+      }
       if (job.announced) note(of_job(), name + " ended.");
       jobs_.erase(std::prev(next));
       continue;

@@ -94,8 +94,9 @@ class Advance {
       for (const auto& [gpu, link] : life.finding.links) {
         if (gpu == life.subject.gpu) failure.links.insert(link);
       }
-      if (!counted && !failure.part.empty() && !step_.silences(life.finding.rule))
+      if (!counted && !failure.part.empty() && !step_.silences(life.finding.rule)) {
         failures.push_back(std::move(failure));
+      }
     }
   }
 

@@ -179,8 +179,9 @@ class Sweeper {
     unsigned taken = 0;
     for (EventData event{}; taken < most_at_once && wait(set, &event, taken == 0 ? minute : 0) == Status::success;
          ++taken) {
-      if (addresses.contains(event.device) && event.data < unknown_xid)
+      if (addresses.contains(event.device) && event.data < unknown_xid) {
         ++counts[{event.device, static_cast<int>(event.data)}];
+      }
     }
     Node piece;
     for (const auto& [xid, count] : counts) {

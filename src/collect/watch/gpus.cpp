@@ -92,8 +92,9 @@ class GpuWatch {
     // A new child tells a hang in the library from one in the kernel, and ends whatever the library has leaked.
     constexpr double retry_hang = 600, recycle = 86400;
     const double now = os::now();
-    if (session_->stuck())
+    if (session_->stuck()) {
       return now - well_at_ > retry_hang && now - started_ > retry_hang && os::still_abandoned() == 0;
+    }
     return (!well_ && now >= start_at_) || !module_.same_as(board_.module.get()) || now - started_ > recycle;
   }
 

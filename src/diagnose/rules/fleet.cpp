@@ -112,10 +112,11 @@ Outcome beside_baseline(const Context& context, const Node& baseline) {
                       {.steps = {"Save a new baseline."}, .commands = {"sudo gpuvet snapshot -o baseline.json"}}});
   }
   for (Finding& finding : outcome.findings) {
-    if (baseline.learned)
+    if (baseline.learned) {
       finding.fix = {
           .steps = {"Unless it was meant, put it back. If it was, acknowledge this, and the agent learns it."},
           .verify = check_again};
+    }
   }
   return outcome.judged || baseline.learned ? outcome
                                             : unknown({"the baseline and the input have nothing that can be compared"});

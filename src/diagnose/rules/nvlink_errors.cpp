@@ -265,7 +265,8 @@ Outcome slow(const Context& context) {
            if (!link.signals["state"].known()) return links_not_in_input();
            if (!link.signals["state"].is(LinkState::active)) return Outcome{};
            const Reading speed = link.signals["speed"];
-           const auto traffic = traffic_of(link), usual = traffic ? bond_traffic(gpu, link, carried[&gpu]) : std::nullopt;
+           const auto traffic = traffic_of(link),
+                      usual = traffic ? bond_traffic(gpu, link, carried[&gpu]) : std::nullopt;
            if (speed.positive() && speed.value < context.policy[expected_share] * expected[&gpu]) {
              bad.push_back({&gpu, &link, Severity::warning,
                             cite(of_link(gpu, link,

@@ -34,15 +34,17 @@ Outcome idle_in_job(const Context& context, const std::string& job, const IdSet&
     };
     if (!gpu || !gpu->answered() || !std::ranges::any_of(gpus, linked)) continue;
     const auto nvlink = sent_over_nvlink(*gpu);
-    if (!nvlink)
+    if (!nvlink) {
       return gpu->links.at(0).signals["tx"].known() ? without_window(context)
                                                     : not_applicable("the driver does not count NVLink traffic");
+    }
     if (nvlink->per_second() > context.policy[silent_links]) return passed();
     if (!gpu->busy()) continue;
     const auto sent = gpu->signals.change("pcie_tx"), received = gpu->signals.change("pcie_rx");
-    if (!sent || !received)
+    if (!sent || !received) {
       return unknown(
           {"a job leaves its NVLinks silent, and its PCIe traffic was not seen", "nvidia-smi dmon -s t -c 10"});
+    }
     // Input only flows in. Ranks that exchange data through the host send as much as they receive.
     if (std::min(sent->per_second(), received->per_second()) < context.policy[busy_pcie]) continue;
     idle.push_back(subject_of(*gpu));

@@ -274,8 +274,9 @@ Outcome speed(const Context& context) {
     if (hop.speed.positive() && hop.full_speed == 0 && hop.device_speed > 0) return in_unknown_slot(hop);
     if (!hop.speed.positive() || hop.full_speed == 0) return not_applicable("the link does not report its speed");
     if (hop.speed.value >= hop.full_speed) return passed();
-    if (hop.may_doze)
+    if (hop.may_doze) {
       return about(hop.subject.pci, unknown({"idle GPUs lower their PCIe speed; check again under load"}));
+    }
     const int now = pcie_generation_of(hop.speed.value), full = pcie_generation_of(hop.full_speed);
     // A guest is not told what the host's slot supports.
     const bool outrun = std::ranges::any_of(
