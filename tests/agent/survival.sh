@@ -170,9 +170,9 @@ test_dead_receivers_hold_up_nothing() {
   fault down start
   soon agent_has '[.sources[] | select(.ok | not) | .name] | sort == ["alertmanager", "otlp", "webhook"]'
   answers 200 /healthz
-  gpuvet status >status
+  gpuvet status >shown
   stop_agent
-  not grep -q secret-path agent.log status
+  not grep -q secret-path agent.log shown
 }
 
 test_a_slow_driver_stretches_intervals_but_not_that_of_link_state() {
