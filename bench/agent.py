@@ -168,7 +168,7 @@ def measure_cost() -> None:
 
 
 def measure_week() -> None:
-    simulate("A week on the simulated h100-noisy, 300 times as fast", ["--speed", "300"], "7")
+    simulate("A week on the simulated h100-noisy, 1,000 times as fast", ["--speed", "1000"], "7")
 
 
 if __name__ == "__main__":

@@ -49,7 +49,7 @@ class Unpacker {
   Plain take() {
     if (rest_.size() < sizeof(Plain)) throw std::runtime_error("a child's message is cut short");
     Plain value;
-    std::memcpy(&value, rest_.data(), sizeof(value));
+    rest_.copy(reinterpret_cast<char*>(&value), sizeof(value));
     rest_.remove_prefix(sizeof(value));
     return value;
   }

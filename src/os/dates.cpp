@@ -4,6 +4,7 @@
 #include <array>
 #include <cctype>
 #include <charconv>
+#include <cmath>
 #include <ctime>
 #include <tuple>
 
@@ -20,7 +21,7 @@ std::string_view without_blanks(std::string_view text) {
 std::optional<double> take_number(std::string_view& text) {
   double number = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number, std::chars_format::fixed);
-  if (error != std::errc{} || !(number >= 0 && number < 1e11)) return std::nullopt;
+  if (error != std::errc{} || std::isnan(number) || number < 0 || number >= 1e11) return std::nullopt;
   text = without_blanks({end, text.data() + text.size()});
   return number;
 }

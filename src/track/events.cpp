@@ -29,7 +29,8 @@ uint64_t Events::replace_unlogged(const Event& logged, Time now) {
   });
   if (bare == book.events.end()) return 0;
   const uint64_t counted = std::min(bare->count, logged.count);
-  if ((bare->count -= counted) == 0) book.events.erase(bare);
+  bare->count -= counted;
+  if (bare->count == 0) book.events.erase(bare);
   return counted;
 }
 

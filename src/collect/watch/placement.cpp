@@ -11,7 +11,7 @@ namespace {
 class SlowRead {
  public:
   template <class Work>
-  void start(Work work) {
+  void start(const Work& work) {
     constexpr int most_stuck = 64;
     static std::atomic<int> running = 0;
     if (read_ || running >= most_stuck) return;
