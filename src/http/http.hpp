@@ -11,6 +11,7 @@
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <variant>
 
 namespace gpuvet::http {
 
@@ -30,6 +31,7 @@ struct Request {
   Fields headers;            // names in lower case
   std::string body;
   std::optional<uid_t> peer;  // the caller, on a Unix socket
+  std::string address;        // the caller's IP address, on TCP
 
   // Whether it has "Authorization: Bearer TOKEN". Takes the same time wherever they differ.
   bool bears(std::string_view token) const;
@@ -54,6 +56,9 @@ struct Listeners {
   std::string certificate, key;  // PEM files; with them the address speaks only TLS
   std::string socket;            // a Unix socket that every user may connect to; empty for none
   Limits limits;
+  // Sees a request before its body is read, and must be quick. It gives the most bytes that the body may have, or a
+  // response that refuses it. Without it, that is 64 KiB.
+  std::function<std::variant<size_t, Response>(const Request&)> admit;
 };
 
 // Serves on threads of its own until it is destroyed, which waits for the handlers that are running.
@@ -63,6 +68,7 @@ class Server {
   Server(const Listeners& listeners, std::function<Response(const Request&)> handler);
   ~Server();
 
+  static bool is_loopback(const std::string& address);  // as in Listeners; throws Error
   std::string url() const;  // "http://127.0.0.1:9747"
 
  private:
@@ -94,6 +100,23 @@ struct Call {
 Response fetch(const Url& url, const Call& call);
 Response fetch_local(const std::string& socket, const std::string& target, const Call& call);
 
+// Calls to one server over a connection that stays open, and is made again when it has closed. For one thread.
+class Client {
+ public:
+  explicit Client(Url server);
+  Client(Client&&) noexcept;
+  ~Client();
+
+  // As `fetch`. The target follows that of the server's URL.
+  Response fetch(const std::string& target, const Call& call);
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+// In hexadecimal.
+std::string sha256(std::string_view text);
 std::string percent_encoded(std::string_view text);
 // 256 random bits, in hexadecimal.
 std::string new_token();
