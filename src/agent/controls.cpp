@@ -25,13 +25,11 @@ std::vector<Ack> Monitor::acknowledge(const AckRequest& request) {
   });
   acks_ = std::move(all);
   for (const Ack& ack : added) {
-    const auto is_personal = [&](const Finding& finding) { return finding.id == ack.id && finding.personal; };
     journal_.note({.time = os::wall_time(),
                    .kind = EntryKind::acknowledged,
                    .severity = ack.severity,
                    .title = ack.title,
-                   .personal = std::ranges::any_of(report_.findings, is_personal) ||
-                               std::ranges::any_of(seen.findings, is_personal),
+
                    .details = {fmt::format("By {}{}{}", ack.by, ack.note.empty() ? "" : ": ", ack.note)},
                    .rule = ack.rule,
                    .finding = ack.id});
@@ -40,6 +38,23 @@ std::vector<Ack> Monitor::acknowledge(const AckRequest& request) {
   must_commit_ = true;
   judge(0);
   return added;
+}
+
+// An acknowledgement ends with its finding, or it would hide the next fault there.
+void Monitor::drop_acks_of(const std::vector<Entry>& entries) {
+  const auto has_ended = [&](const Ack& ack) {
+    const auto cleared = [&](const Entry& entry) { return entry.kind == EntryKind::cleared && entry.rule == ack.rule; };
+    const auto goes_on = [&](const Tracked& life) {
+      return life.finding.rule == ack.rule && track::names(ack, life.subject);
+    };
+    return std::ranges::any_of(entries, cleared) && std::ranges::none_of(lives_, goes_on);
+  };
+  if (std::erase_if(acks_, has_ended) == 0) return;
+  try {
+    store::edit_acks(options_.state, [&](std::vector<Ack>& acks) { std::erase_if(acks, has_ended); });
+  } catch (const std::runtime_error& error) {
+    options_.log(error.what());
+  }
 }
 
 void Monitor::set_pause(std::optional<double> seconds) {

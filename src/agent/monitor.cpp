@@ -22,6 +22,14 @@ Monitor::Monitor(const Options& options)
       sampled_at_(stepped_at_) {
   const std::string& boot = node().host.boot_id;
   events_.book = journal_.recall<EventBook>("events");
+  const std::optional<double> stopped = std::exchange(controls_.stopped, std::nullopt);
+  if (stopped && events_.book.boot_id != boot) {
+    for (Entry& entry : track::forget_shutdown(*stopped, started_, lives_, node().failures))
+      journal_.note(std::move(entry));
+    journal_.keep("failures", node().failures);
+    journal_.keep("findings", lives_);
+  }
+  journal_.keep("controls", controls_);
   if (events_.book.boot_id != boot) events_.book = {boot};
   if (controls_.paused_in != boot) controls_.paused_until.reset();
   if (auto learned = journal_.recall<std::vector<Node>>("baseline"); !learned.empty()) learned_ = std::move(learned[0]);
@@ -49,6 +57,8 @@ void Monitor::start() {
 void Monitor::stop() {
   const std::lock_guard lock(mutex_);
   note("The agent stopped.");
+  controls_.stopped = os::wall_time();
+  journal_.keep("controls", controls_);
   journal_.keep("events", events_.book);
   journal_.commit(node(), status());
 }
@@ -163,6 +173,7 @@ void Monitor::track(const track::Step& step) {
   }
   if (step.elapsed > 0) std::ranges::move(jobs_.advance(node(), lives_, step), std::back_inserter(entries));
 
+  drop_acks_of(entries);
   track::show_open(lives_, step, report_);
   track::apply(acks_, step.wall, report_);
   diagnose::conclude(report_);

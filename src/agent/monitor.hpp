@@ -58,6 +58,7 @@ class Monitor {
   void note(std::string title);
 
   void end_what_expired();
+  void drop_acks_of(const std::vector<Entry>& entries);
   void set_pause(std::optional<double> seconds);
   void take_events(collect::News& news);
   void settle_events();

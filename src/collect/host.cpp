@@ -119,6 +119,9 @@ Distribution distribution_of(std::string_view os_release) {
 
 }  // namespace
 
+// systemd says so to whoever tries to log in.
+bool is_going_down(const os::Directory& root) { return contains(root.line("run/nologin"), "going down"); }
+
 void read_host(const os::Directory& root, Node& node) {
   Host& host = node.host;
   node.name = root.line("proc/sys/kernel/hostname");
@@ -126,6 +129,7 @@ void read_host(const os::Directory& root, Node& node) {
   host.boot_id = root.line("proc/sys/kernel/random/boot_id");
   host.uptime = leading_number(root.line("proc/uptime"));
   if (const os::Contents flags = root.read("proc/cmdline")) host.boot = Boot::parse(flags.text);
+  host.going_down = is_going_down(root);
   host.manages_nvswitches = !root.list("proc/driver/nvidia-nvswitch/devices").empty();
   read_processor(root, host);
   read_confinement(root, host);

@@ -13,6 +13,7 @@ State state_of(const os::Contents& contents);
 
 // Fills in the name, the host, and what the kernel knows of the driver. Needs the PCI tree.
 void read_host(const os::Directory& root, Node& node);
+bool is_going_down(const os::Directory& root);
 // Whether Fabric Manager runs, if it is needed, and if not what its log says. `pid` is where to look first, and is kept
 // up to date.
 void read_fabric_manager(const std::string& root, Node& node, std::string& pid);

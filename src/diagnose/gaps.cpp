@@ -92,7 +92,7 @@ Outcome without_counter(const Context& context, std::string why) {
 Outcome unless_training(bool training, Outcome outcome) {
   if (!training || outcome.findings.empty()) return outcome;
   return unknown(
-      {"the node has just booted or its driver restarted, and links may still be training; check again in 5 minutes"});
+      {"the node or its driver is starting or stopping, and links may still be training; check again in 5 minutes"});
 }
 
 std::optional<Outcome> without_pci(const Context& context) {

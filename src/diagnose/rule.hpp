@@ -46,7 +46,7 @@ struct Context {
   const std::vector<Job>* jobs = nullptr;
   const std::vector<Subject>* logged = nullptr;  // what each of the node's events is about
 
-  bool booting() const { return node.host.uptime.value_or(1e9) < policy[boot_grace]; }
+  bool booting() const { return node.host.going_down || node.host.uptime.value_or(1e9) < policy[boot_grace]; }
   bool links_training() const { return booting() || node.driver.back_for.value_or(1e9) < policy[return_grace]; }
   bool in_vm() const;
   bool on_superchip() const;

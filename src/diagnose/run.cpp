@@ -79,9 +79,13 @@ Onset onset_of(const Finding& finding, const Context& context) {
   if (context.booting() && is_one_of(happened ? "net." : "driver. gpu.missing net. gdr. fleet.drift")) {
     return Onset::not_yet;
   }
-  if (context.links_training() && !happened && is_one_of("nvlink.")) return Onset::not_yet;
-  return happened || is_one_of("gpu.lost nvlink.down nvlink.pcie-fallback net.port-down") ? Onset::at_once
-                                                                                          : Onset::when_sustained;
+  if (happened) return Onset::at_once;
+  if (context.links_training() && is_one_of("nvlink.")) return Onset::not_yet;
+  // A reset, which is what a pause is for, takes the GPU off the bus for a moment.
+  if (context.node.driver.state == DriverState::paused && is_one_of("gpu. pcie.")) return Onset::not_yet;
+  const bool lost = is_one_of("nvlink.down nvlink.pcie-fallback net.port-down") ||
+                    (is_one_of("gpu.lost") && !context.links_training());
+  return lost && finding.severity == Severity::critical ? Onset::at_once : Onset::when_sustained;
 }
 
 void complete(Finding& finding, const Rule& rule, const Context& context) {

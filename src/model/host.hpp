@@ -54,6 +54,7 @@ struct Host {
   bool devices_restricted = false;  // a job's device cgroup may hide GPUs
   bool sees_all_processes = false;
   std::optional<double> uptime;
+  bool going_down = false;
   std::optional<Boot> boot;
   std::vector<Boot> earlier_boots;  // oldest first
 

@@ -106,7 +106,7 @@ struct Tracked {
   // These start afresh with the agent, on its steady clock.
   bool seen = false;
   int hits = 0;
-  double first_hit = 0, last_hit = 0, absent_for = 0;
+  double first_hit = 0, last_hit = 0, absent_for = 0, read_at = 0;
 
   bool open() const { return !episode.empty(); }
 };
@@ -130,6 +130,7 @@ struct Controls {
   std::optional<Silence> silence;
   std::optional<double> paused_until;  // on the steady clock
   std::string paused_in;               // that boot
+  std::optional<double> stopped;       // when the agent was told to, unless it has run since
 };
 
 struct AckRequest {

@@ -64,10 +64,15 @@ pid_t spawn(const std::vector<std::string>& arguments, const Inheritance& inheri
 void abandon(pid_t pid) {
   ::kill(::getpgid(pid) == pid ? -pid : pid, SIGKILL);
   ++abandoned;
-  std::thread([pid] {
-    ::waitpid(pid, nullptr, 0);
+  const auto reap = [pid](int options) {
+    ::waitpid(pid, nullptr, options);
     --abandoned;
-  }).detach();
+  };
+  try {
+    std::thread(reap, 0).detach();
+  } catch (const std::system_error&) {  // destructors call this
+    reap(WNOHANG);
+  }
 }
 
 int still_abandoned() { return abandoned; }

@@ -1,22 +1,31 @@
 #include "track/ack.hpp"
 
+#include <boost/crc.hpp>
+
 #include "model/text.hpp"
 
 namespace gpuvet::track {
 
 namespace {
 
+// Every user can read root's acknowledgements, so they name no process or job.
+std::string key_of(const Subject& subject) {
+  boost::crc_32_type checksum;
+  checksum.process_bytes(subject.key.data(), subject.key.size());
+  return subject.personal ? fmt::format("#{:08x}", checksum.checksum()) : subject.key;
+}
+
 Ack ack_of(const Report& report, const Finding& finding, const AckRequest& request, double now) {
   Ack ack{.id = finding.id,
           .node = report.evidence->nodes[finding.node].name,
           .rule = finding.rule,
-          .title = finding.title,
+          .title = finding.personal ? "A finding about a process or a job." : finding.title,
           .severity = finding.severity,
           .occurrence = finding.occurrence,
           .until = finding.event ? std::nullopt : std::optional(now + request.seconds),
           .by = request.by,
           .note = request.note};
-  for (const Subject& subject : finding.subjects) ack.subjects.push_back(subject.key);
+  for (const Subject& subject : finding.subjects) ack.subjects.push_back(key_of(subject));
   return ack;
 }
 
@@ -62,6 +71,10 @@ void withdraw(const AckRequest& request, const std::string& node, std::vector<Ac
   std::erase_if(acks, [&](const Ack& ack) { return has(chosen, ack.id) || has(chosen, ack.cause); });
 }
 
+bool names(const Ack& ack, const Subject& subject) {
+  return has(ack.subjects, subject.key) || has(ack.subjects, key_of(subject));
+}
+
 bool expired(const Ack& ack, double now) { return ack.until && *ack.until <= now; }
 
 void apply(const std::vector<Ack>& acks, double now, Report& report) {
@@ -69,8 +82,7 @@ void apply(const std::vector<Ack>& acks, double now, Report& report) {
     const auto covers = [&](const Ack& ack) {
       return !expired(ack, now) && ack.node == report.evidence->nodes[finding.node].name && ack.rule == finding.rule &&
              ack.severity >= finding.severity && ack.occurrence == finding.occurrence &&
-             std::ranges::all_of(finding.subjects,
-                                 [&](const Subject& subject) { return has(ack.subjects, subject.key); });
+             std::ranges::all_of(finding.subjects, [&](const Subject& subject) { return names(ack, subject); });
     };
     if (const auto ack = std::ranges::find_if(acks, covers); ack != acks.end()) finding.acknowledged = *ack;
   }

@@ -17,6 +17,7 @@ std::vector<Ack> acknowledge(const AckRequest& request, std::initializer_list<co
 // Throws NoSuchFinding.
 void withdraw(const AckRequest& request, const std::string& node, std::vector<Ack>& acks);
 
+bool names(const Ack& ack, const Subject& subject);
 bool expired(const Ack& ack, double now);
 
 // Marks the findings that the acknowledgements cover. One that has spread or grown worse is not covered.

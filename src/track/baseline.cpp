@@ -17,6 +17,9 @@ void learn_hardware(const Node& node, Node& baseline) {
     for (NvLink& link : gpu.links) link.signals = only_state(link.signals);
   }
   baseline.ports = node.ports;
+  std::erase_if(baseline.ports, [&](const Port& port) {  // these come and go with pods
+    return node.pci.find(port.pci) && node.pci.find(port.pci)->virtual_function;
+  });
   for (Port& port : baseline.ports) port.signals = only_state(port.signals);
 }
 

@@ -35,7 +35,11 @@ uint64_t Events::replace_unlogged(const Event& logged, Time now) {
 }
 
 std::optional<Event> Events::add_logged(Event event, Time now, bool happened_now) {
-  // The log's clock drifts from the uptime, so only old lines are dated by it.
+  // Over months the log's clock drifts from the uptime, by which events are aged.
+  if (const double drift = now.uptime - event.last.seconds; happened_now && std::abs(drift) > same_xid / 2) {
+    event.first.seconds += drift;
+    event.last.seconds += drift;
+  }
   event.date = happened_now ? now.wall : now.wall - std::max(now.uptime - event.last.seconds, 0.0);
   const uint64_t counted = is_xid(event) ? replace_unlogged(event, now) : 0;
   keep(event);

@@ -21,6 +21,9 @@ Jobs::Pulse Jobs::pulse_of(const Node& node, const IdSet& gpus, double time) {
         gpu->signals["sm_activity"].known() ? gpu->signals["sm_activity"] : gpu->signals["utilization"];
     if (busy.known()) pulse.activity = pulse.activity.value_or(0) + busy.value / static_cast<double>(gpus.size());
   }
+  // A GPU that could not be read would look like a fall.
+  const auto unread = [&](int gpu) { return !node.gpu(gpu) || node.gpu(gpu)->signals.samples.size() < 2; };
+  if (std::ranges::any_of(gpus, unread)) pulse = {time};
   for (const Port& port : node.ports) add_rate(pulse.network, port.signals, PortKey("tx"));
   return pulse;
 }
@@ -40,7 +43,8 @@ std::string Jobs::effect_on(const Job& job) {
   compare(&Pulse::nvlink, "NVLink traffic", 1e9, " GB/s");
   compare(&Pulse::activity, "GPU activity", 1, "%");
   compare(&Pulse::network, "the node's RDMA traffic", 1e9, " GB/s");
-  return changes.empty() ? "kept running; it was not seen before the fault" : "went on, with " + listed(changes);
+  return changes.empty() ? "kept running; its load before and after could not be compared"
+                         : "went on, with " + listed(changes);
 }
 
 void Jobs::look_for_hit(const std::string& name, Job& job, const std::vector<Tracked>& lives, const Step& step) {

@@ -41,6 +41,16 @@ bool is_failure(const Finding& finding) {
   return finding.layer == Layer::hardware && has(of_a_part, finding.rule);
 }
 
+Entry entry_of(EntryKind kind, const Finding& finding, double time) {
+  return {.time = time,
+          .kind = kind,
+          .severity = finding.severity,
+          .title = finding.title,
+          .personal = finding.personal,
+          .rule = finding.rule,
+          .finding = finding.id};
+}
+
 class Advance {
  public:
   Advance(std::vector<Tracked>& lives, const Report& seen, const Step& step)
@@ -72,7 +82,9 @@ class Advance {
     if (!life.open()) return step_.steady - life.last_hit > step_.timing.open_after / 2;
     const bool now_info =
         std::ranges::any_of(seen_.findings, [&](const Finding& finding) { return is_about(finding, life); });
-    const bool is_event = !life.finding.occurrence.empty() && now_info;
+    const std::string& occurrence = life.finding.occurrence;
+    const bool of_other_boot = contains(occurrence, "@") && !contains(occurrence, node_.host.boot_id + "@");
+    const bool is_event = !occurrence.empty() && (now_info || of_other_boot);
     if (!is_event && !known_absent(life, seen_)) return false;
     life.absent_for += step_.elapsed;
     // An event that no longer counts cannot come back by itself, so there is nothing to wait for.
@@ -125,6 +137,12 @@ class Advance {
     }
     if (finding.onset == Onset::not_yet) life.hits = 0;
     if (finding.onset == Onset::not_yet || finding.lull || step_.elapsed == 0) return;
+    // Clocks and heat change by the second, so one reading that stands for long is one hit.
+    const Gpu* gpu = node_.gpu_at(life.subject.pci);
+    if (gpu && !gpu->signals.samples.empty() && has(words("gpu.thermal gpu.power-brake gpu.straggler"), finding.rule)) {
+      const double read_at = gpu->signals.samples.back().time.seconds;
+      if (std::exchange(life.read_at, read_at) == read_at) return;
+    }
     if (life.hits++ == 0) life.first_hit = step_.steady;
     life.last_hit = step_.steady;
   }
@@ -140,13 +158,7 @@ class Advance {
     auto entry = std::ranges::find_if(
         entries, [&](const Entry& other) { return other.kind == kind && other.finding == finding.id; });
     if (entry == entries.end()) {
-      entry = entries.insert(entry, {.time = step_.wall,
-                                     .kind = kind,
-                                     .severity = finding.severity,
-                                     .title = finding.title,
-                                     .personal = finding.personal,
-                                     .rule = finding.rule,
-                                     .finding = finding.id});
+      entry = entries.insert(entry, entry_of(kind, finding, step_.wall));
       if (kind != EntryKind::cleared) entry->details = finding.evidence;
     }
     if (life.subject.gpu) entry->gpus.insert(*life.subject.gpu);
@@ -185,6 +197,22 @@ std::vector<Entry> advance(std::vector<Tracked>& lives, const Report& seen, cons
   std::erase_if(lives, [&](Tracked& life) { return !life.seen && now.miss(life); });
   now.count_failures(failures);
   return std::move(now.entries);
+}
+
+std::vector<Entry> forget_shutdown(double stopped, double now, std::vector<Tracked>& lives,
+                                   std::vector<Failure>& failures) {
+  constexpr double shutdown_takes = 90;
+  std::vector<Entry> entries;
+  std::erase_if(lives, [&](const Tracked& life) {
+    const Finding& finding = life.finding;
+    if (life.opened < stopped - shutdown_takes || !life.jobs.empty() || !finding.occurrence.empty()) return false;
+    std::erase_if(failures,
+                  [&](const Failure& failure) { return failure.rule == finding.rule && failure.time == life.opened; });
+    if (std::ranges::count(entries, finding.id, &Entry::finding) == 0)
+      entries.push_back(entry_of(EntryKind::cleared, finding, now));
+    return true;
+  });
+  return entries;
 }
 
 void show_open(const std::vector<Tracked>& lives, const Step& step, Report& report) {

@@ -26,6 +26,10 @@ struct Step {
 std::vector<Entry> advance(std::vector<Tracked>& lives, const Report& seen, const Step& step,
                            std::vector<Failure>& failures);
 
+// After a planned reboot: what opened on an idle node just before the agent was stopped was the shutdown's doing.
+std::vector<Entry> forget_shutdown(double stopped, double now, std::vector<Tracked>& lives,
+                                   std::vector<Failure>& failures);
+
 // Makes the report's warnings and criticals those that are open. Info findings have no life, and stay.
 void show_open(const std::vector<Tracked>& lives, const Step& step, Report& report);
 

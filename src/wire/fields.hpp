@@ -28,7 +28,7 @@ BOOST_DESCRIBE_STRUCT(NumaNode, (), (id, cpus, socket, memory_bytes, distances))
 BOOST_DESCRIBE_STRUCT(Host, (),
                       (kernel, product, boot_id, distribution, machine, cpu, container, devices_restricted,
                        sees_all_processes, uptime, boot, earlier_boots, numa, peermem, dmabuf, gdrdrv,
-                       fabric_manager_running, manages_nvswitches))
+                       fabric_manager_running, manages_nvswitches, going_down))
 BOOST_DESCRIBE_STRUCT(BadCall, (), (call, gpu, seconds, returned, crashed))
 BOOST_DESCRIBE_STRUCT(Driver, (),
                       (state, error, source, version, library_version, cuda_version, loaded, open_module,
@@ -69,7 +69,7 @@ BOOST_DESCRIBE_STRUCT(Firing, (), (alert, episodes))
 BOOST_DESCRIBE_STRUCT(XidCount, (), (device, code, count, last))
 BOOST_DESCRIBE_STRUCT(EventBook, (), (boot_id, sequence, has_gap, events, xids))
 BOOST_DESCRIBE_STRUCT(Silence, (), (until, rules, by, note))
-BOOST_DESCRIBE_STRUCT(Controls, (), (silence, paused_until, paused_in))
+BOOST_DESCRIBE_STRUCT(Controls, (), (silence, paused_until, paused_in, stopped))
 BOOST_DESCRIBE_STRUCT(AckRequest, (), (ids, by, note, seconds, undo))
 BOOST_DESCRIBE_STRUCT(SourceStatus, (), (name, ok, age, interval, seconds, error))
 BOOST_DESCRIBE_STRUCT(AgentStatus, (),

@@ -83,7 +83,7 @@ test_an_ordinary_user_gets_root_evidence_and_nothing_of_others() {
   gpuvet ack numa.cpu
   holds '.findings | map(.rule) | contains(["gpu.xid", "pcie.acs", "numa.cpu", "workload.fault"])' as_user 1000 check --json
   holds '.findings | map(.rule) | contains(["gpu.xid", "pcie.acs"])' as_user 2000 check --json
-  for command in 'check --json' 'check -v' 'check --at now --json' 'history -v' 'history --json' baseline status; do
+  for command in 'check --json' 'check -v' 'check --at now --json' 'history -v' 'history --json' baseline status ack; do
     # shellcheck disable=SC2086
     as_user 2000 $command >>seen 2>&1 || true
   done

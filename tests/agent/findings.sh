@@ -242,3 +242,111 @@ test_a_restart_is_no_new_failure() {
   open_are "nvlink.down critical"
   recorded opened 1
 }
+
+test_an_acknowledgement_ends_with_its_finding() {
+  machine h100 "$down"
+  start_agent
+  fault down start
+  soon open_are "nvlink.down critical"
+  gpuvet ack nvlink.down
+  fault down stop
+  soon open_are
+  fault down start
+  soon report_has '.findings[0].page'
+  exits 2 gpuvet check
+}
+
+test_adapters_that_vanish_are_found_and_not_learned() {
+  machine h100 'fault.gone = { start = "demand", pci.rail.present = false }'
+  start_agent
+  soon agent_has .baseline_learned
+  fault gone start
+  soon open_are "net.port-down warning"
+  after_seconds 3
+  holds '.node.ports | length == 11' gpuvet baseline
+}
+
+test_turning_mig_on_is_no_fault() {
+  machine a100 'fault.mig = { start = "demand", gpu.2.mig = true }'
+  start_agent
+  fault mig start
+  after_seconds 3
+  recorded opened 0
+}
+
+test_a_reset_during_a_pause_is_no_fault() {
+  machine h100 'fault.reset = { start = "demand", gpu.2.lost = true, pci.gpu3.present = false }'
+  start_agent --open-after 3s
+  gpuvet pause
+  fault reset start
+  after_seconds 5
+  fault reset stop
+  gpuvet resume
+  after_seconds 5
+  recorded opened 0
+}
+
+test_a_pause_does_not_clear_a_hung_gpu() {
+  machine h100-hang
+  start_agent
+  soon open_are "gpu.unresponsive critical"
+  gpuvet pause
+  after_seconds 4
+  recorded cleared 0
+}
+
+test_a_gpu_that_stops_listing_its_job_still_pages() {
+  machine h100 'fault.dead = { start = "demand", call.3.all = { error = 999 } }'
+  start_agent
+  fault dead start
+  soon report_has 'any(.findings[]; .rule == "gpu.lost" and .page)'
+}
+
+test_a_new_event_counts_though_the_logs_clock_has_drifted() {
+  machine h100 'fault.late = { start = "demand", host.uptime = 7200 }
+    fault.dpc = { start = "demand", log = ["[812170] pcieport {gpu2-port}: DPC: containment event, status:0x1f01 source:0x0000"] }'
+  fault late start
+  start_agent
+  fault dpc start
+  soon report_has 'any(.findings[]; .rule == "pcie.errors" and .severity != "info")'
+}
+
+stopping='fault.stopping = { start = "demand", link.all.all.state = 0, port.mlx5_3.state = "1: DOWN" }'
+
+test_a_shutdown_that_systemd_announces_raises_nothing() {
+  machine a100 "$stopping"'
+    file."run/nologin" = "System is going down."'
+  start_agent
+  fault stopping start
+  after_seconds 3
+  recorded opened 0
+}
+
+test_what_a_shutdown_opened_ends_with_it() {
+  on a100 "$stopping" shuts_down
+  on a100 'host.boot_id = "next"' starts_clean
+}
+shuts_down() {
+  start_agent
+  fault stopping start
+  soon report_has '.verdict == "hardware"'
+  stop_agent
+}
+starts_clean() {
+  start_agent --clear-after 1h --threshold repeat_failures=1
+  open_are
+}
+
+test_an_event_ends_with_its_boot_even_if_the_log_cannot_be_read() {
+  on a100 'log = ["NVRM: Xid (PCI:{gpu1.xid}): 62, halted"]' finds_the_xid
+  on a100 'host = { boot_id = "next", kmsg = false }' starts_clean_of_the_xid
+}
+finds_the_xid() {
+  start_agent
+  open_are "gpu.xid critical"
+  kill_agent
+}
+starts_clean_of_the_xid() {
+  start_agent
+  open_are
+}

@@ -211,3 +211,23 @@ test_a_port_that_goes_down_and_an_adapter_that_goes_away() {
   soon metric_is 'gpuvet_port_state{adapter="mlx5_5"' 4
   soon open_are
 }
+
+test_calls_that_are_slow_now_and_then_are_no_fault() {
+  machine h100 'fault.slow = { start = "demand", call.3.UtilizationRates = { delay_ms = 1000 } }'
+  start_agent --open-after 3s
+  for _ in 1 2 3; do
+    fault slow start
+    sleep 1.2
+    fault slow stop
+    after_seconds 2
+  done
+  recorded opened 0
+  metric_is 'gpuvet_gpu_up{gpu="3"' 1
+}
+
+test_it_does_not_rest_under_a_job_that_it_cannot_see() {
+  machine h100 'gpu.2.remap_pending = true
+    host.host_pids = false'
+  start_agent
+  source_is nvlink '.interval == 1'
+}

@@ -129,6 +129,7 @@ class Sweeper {
     timed(part::links, [&] { rewired = sample_links(handle, values["nvlinks"], gpu.links); });
     timed(part::link_counters, [&] { sample_link_counters(handle, gpu.links); });
     if (rewired) describe_links(handle, values["nvswitch_links"], gpu.links);
+    if (rewired && !parts[part::settings]) sample_settings(handle, values);  // MIG takes links down by design
     timed(part::processes, [&] {
       attached.processes.clear();
       attached.listed = list_processes(handle, attached.processes);

@@ -256,6 +256,14 @@ double Session::spent_on(size_t part) const {
   return current_ ? current_->page.as<Announcement>().spent[part].load() : 0;
 }
 
+void Session::recover() {
+  constexpr double most_patience = 3;
+  const auto catching_up = [](const Worker& worker) { return worker.alive && worker.sweeping; };
+  if (!current_ || std::ranges::any_of(workers_, catching_up) || !resume_slow_worker()) return;
+  patience_ = std::min(patience_, most_patience);
+  node_.driver.bad_calls.pop_back();  // the last sweep has told of it
+}
+
 void Session::forget() {
   for (Gpu& gpu : node_.gpus) {
     gpu.signals.samples.clear();

@@ -34,6 +34,8 @@ class Session {
   void pump(double seconds);
   // Takes the last sweep's results out of the node.
   void forget();
+  // Goes back to a child whose stalled call has returned, which skips nothing.
+  void recover();
   bool can_sweep() const { return current_ != nullptr; }
   // Whether a child is still in a call that stalled.
   bool stuck() const;

@@ -145,6 +145,7 @@ class GpuWatch {
 
   void sweep(nvml::Parts parts) {
     if (parts.none()) return;
+    session_->recover();
     session_->start_sweep(parts.set(part::activity, parts[part::load]).set(part::events));
     conclude(parts);
   }
@@ -159,17 +160,32 @@ class GpuWatch {
     if (well_) persistent_ = !read_.gpus.empty() && read_.gpus[0].signals["persistence"].positive();
     report(parts);
 
-    const bool idle = read_.seen.processes == State::measured && read_.processes.empty();
+    const bool idle = read_.seen.processes == State::measured && read_.processes.empty() &&
+                      std::ranges::none_of(read_.gpus, &Gpu::busy);
     const bool rests = working && idle && std::ranges::any_of(read_.gpus, awaits_reset);
     const bool rested = board_.resting.exchange(rests);
     const bool is_back = working && (std::exchange(away_, false) || (rested && !rests));
     away_ = !working && read_.driver.state != DriverState::stalled;
-    board_.listing.set({read_.seen.processes, read_.processes});
+    share_processes();
     publish(is_back);
     session_->forget();
     if (rests) start_at_ = os::now() + resting_interval;
     if (away_) start_at_ = std::min(start_at_, os::now() + 10);
     if ((rests || !working) && !session_->stuck()) end_session();
+  }
+
+  // A GPU that fails no longer lists its processes, and those are the ones that it hit.
+  void share_processes() {
+    constexpr double remembered = 30;
+    Listing listing{read_.seen.processes, read_.processes};
+    if (well_) listed_ = read_.processes;
+    for (const Process& past : os::now() - well_at_ < remembered ? listed_ : std::span<const Process>()) {
+      const auto is_unread = [&](int gpu) { return !read_.gpu(gpu) || !gives_readings(*read_.gpu(gpu)); };
+      if (std::ranges::none_of(past.gpus, is_unread)) continue;
+      std::erase_if(listing.processes, [&](const Process& process) { return process.pid == past.pid; });
+      listing.processes.push_back(past);
+    }
+    board_.listing.set(std::move(listing));
   }
 
   void report(nvml::Parts parts) {
@@ -252,7 +268,8 @@ class GpuWatch {
 
   Board& board_;
   Node read_;
-  Module module_;  // as it was when the session started
+  std::vector<Process> listed_;  // when all GPUs last answered
+  Module module_;                // as it was when the session started
   std::optional<nvml::Session> session_;
   int sessions_ = 0;
   bool well_ = false, persistent_ = false, away_ = false;

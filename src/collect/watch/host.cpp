@@ -11,7 +11,11 @@ class HostWatch {
   explicit HostWatch(Board& board) : board_(board), root_(board.root) {}
 
   void take_turns() {
-    if (board_.take_turn(Feed::devices) || std::exchange(tree_changed_, false)) {
+    // Nothing tells of a device's return, so after a loss and during a pause the tree is looked at often.
+    const double now = os::now();
+    if (board_.paused) expect_changes_until_ = std::max(expect_changes_until_, now + 30);
+    const bool look_again = now < expect_changes_until_ && now - opened_at_ > 1.5;
+    if (board_.take_turn(Feed::devices) || std::exchange(tree_changed_, false) || look_again) {
       board_.timed(Feed::devices, [&] { open_devices(); });
     }
     if (board_.take_turn(Feed::pci)) board_.timed(Feed::pci, [&] { sample_devices(); });
@@ -23,6 +27,8 @@ class HostWatch {
  private:
   void open_devices() {
     find_devices(root_, found_);
+    opened_at_ = os::now();
+    if (found_.pci.devices.size() < files_.size()) expect_changes_until_ = opened_at_ + 600;
     files_.clear();
     for (const PciDevice& device : found_.pci.devices) files_.emplace_back(files_of(root_, device)).keep_files_open();
   }
@@ -37,7 +43,9 @@ class HostWatch {
       tree_changed_ = tree_changed_ || (samples[0]["width"].known() && !sample["width"].known());
       samples[0].overlay(sample);
     }
-    board_.post([devices = found_.pci.devices, seen = found_.seen.pci](Node& node, News&) mutable {
+    board_.post([devices = found_.pci.devices, seen = found_.seen.pci, going_down = is_going_down(root_)](
+                    Node& node, News&) mutable {
+      node.host.going_down = going_down;
       const auto same = [](const PciDevice& a, const PciDevice& b) { return a.address == b.address; };
       if (adopt(node.pci.devices, devices, same, [](auto&, auto&) {})) node.nics.clear();
       node.seen.pci = seen;
@@ -48,7 +56,7 @@ class HostWatch {
     Node facts{.pci = found_.pci};
     read_host(root_, facts);
     // The GPUs' driver and interrupts come and go with the module.
-    tree_changed_ = facts.driver.version != board_.module.get().driver.version;
+    tree_changed_ = tree_changed_ || facts.driver.version != board_.module.get().driver.version;
     share_host(board_, facts);
     manages_nvswitches_ = board_.manages_nvswitches;
     facts.host.manages_nvswitches = facts.host.manages_nvswitches || manages_nvswitches_;
@@ -72,6 +80,7 @@ class HostWatch {
   Node found_;  // its PCI devices, each with its last sample
   std::vector<os::Directory> files_;
   bool tree_changed_ = false, manages_nvswitches_ = false;
+  double opened_at_ = 0, expect_changes_until_ = 0;
   std::string manager_;
   std::optional<std::vector<Boot>> earlier_boots_;
 };

@@ -15,8 +15,8 @@ class SlowRead {
     constexpr int most_stuck = 64;
     static std::atomic<int> running = 0;
     if (read_ || running >= most_stuck) return;
-    ++running;
     read_.emplace([work] {
+      ++running;
       Process result = work();
       --running;
       return result;

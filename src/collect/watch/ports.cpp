@@ -24,13 +24,12 @@ class PortReader {
 
   std::string read(bool with_counters) {
     Packer reply;
-    const double start = os::now();
-    if (start >= look_again_) open_ports(reply);
+    open_ports(reply);
     const double opened = os::now();
     for (Open& open : ports_) {
       const bool was_read = open.sample["state"].known();
       read_port_state(open.files, open.port, open.sample);
-      if (was_read && !open.sample["state"].known()) look_again_ = describe_again_ = 0;  // the adapter restarted
+      if (was_read && !open.sample["state"].known()) describe_again_ = 0;  // the adapter restarted
     }
     const double states_read = os::now();
     for (Open& open : ports_) {
@@ -57,7 +56,6 @@ class PortReader {
 
   // Describing an adapter may read its flash, so that is done seldom.
   void open_ports(Packer& reply) {
-    look_again_ = os::now() + 10;
     const std::vector<std::string> names = adapters_of(root_);
     if (names == names_ && os::now() < describe_again_) return;
     names_ = names;
@@ -76,7 +74,7 @@ class PortReader {
   os::Directory root_;
   std::vector<std::string> names_;
   std::vector<Open> ports_;
-  double look_again_ = 0, describe_again_ = 0;
+  double describe_again_ = 0;
 };
 
 void post_ports(Board& board, std::vector<Port> ports, State seen) {

@@ -35,7 +35,15 @@ Watcher::Watcher(const WatchOptions& options, Node& node) : board_(std::make_sha
 
 void Watcher::start(std::optional<uint64_t> sequence) {
   for (const auto watch : {watch_gpus, watch_host, watch_ports, watch_placement}) {
-    std::thread([board = board_, watch] { watch(*board); }).detach();
+    std::thread([board = board_, watch] {
+      for (;; os::sleep_until(os::now() + 1)) {
+        try {
+          watch(*board);
+        } catch (const std::system_error&) {  // such as no thread to be had; its readings go stale until there is
+          continue;
+        }
+      }
+    }).detach();
   }
   std::thread([board = board_, sequence] { watch_kernel_log(*board, sequence); }).detach();
 }

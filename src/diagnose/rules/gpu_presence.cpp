@@ -210,7 +210,8 @@ Outcome unresponsive(const Context& context) {
     if (!call.crashed && !call.returned) unreturned = &call;
   }
   if (!node.driver.error.empty() && node.driver.state == DriverState::working) stalls.push_back(node.driver.error);
-  if (stalls.empty()) return node.gpus.empty() ? without_gpus(context) : passed();
+  if (stalls.empty() && node.gpus.empty()) return without_gpus(context);
+  if (stalls.empty()) return node.watched ? passed() + without_silent_gpus(context) : passed();
   if (node.driver.first_attach && unreturned && std::ranges::none_of(node.gpus, &Gpu::answered)) {
     return unknown({"the first attach did not finish: " + stalls[0], "sudo nvidia-smi -pm 1"});
   }

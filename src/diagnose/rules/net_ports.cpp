@@ -139,10 +139,32 @@ Outcome missing_adapter(const Context& context) {
   return outcome;
 }
 
-Outcome port_down(const Context& context) {
-  if (auto missing = without_ports(context)) return *missing;
+// Only a warning: an adapter that was handed to a pod or a VM is gone too.
+Outcome gone_since_baseline(const Context& context) {
+  const Node& node = context.node;
+  if (!context.baseline || !node.live || node.seen.ports != State::measured || node.host.container) return {};
+  Outcome outcome;
+  for (const Port& past : context.baseline->ports) {
+    if (!past.active() || node.port(past.adapter.name()) || node.port_at(past.pci) ||
+        context.baseline->name != node.name)
+      continue;
+    outcome +=
+        found({Severity::warning,
+               "The baseline has $who, and the host no longer does",
+               {subject_of(past)},
+               {fmt::format("{} was up in the baseline", subject_of(past).label)},
+               {.steps = {"Unless it was taken out or handed to a guest, see why its driver let it go, and reboot."},
+                .commands = {"sudo dmesg | grep mlx5", "lspci -d 15b3:"},
+                .verify = check_again},
+               {{.nic = past.name()}}});
+  }
+  return outcome;
+}
 
-  Outcome outcome = missing_adapter(context);
+Outcome port_down(const Context& context) {
+  Outcome outcome = gone_since_baseline(context);
+  if (auto missing = outcome.findings.empty() ? without_ports(context) : std::nullopt) return *missing;
+  if (outcome.findings.empty()) outcome += missing_adapter(context);
   for (const Port& port : context.node.ports) outcome += down_port(context, port);
   return unless_training(context.booting(), std::move(outcome));
 }
