@@ -1,10 +1,16 @@
 #pragma once
 
-#include "notify/notify.hpp"
+#include "serve/alerting.hpp"
 #include "store/store.hpp"
 #include "track/lives.hpp"
 
 namespace gpuvet::agent {
+
+struct HubLink {
+  http::Url url;
+  std::string join_token_file, authorities;
+  double interval = 10;
+};
 
 struct Options {
   std::string version, root, state;
@@ -18,7 +24,9 @@ struct Options {
   std::string token_file;
   std::string dcgm_host_label;  // none without dcgm-exporter's names
 
-  std::vector<notify::Receiver> alertmanagers, webhooks;
+  std::map<std::string, std::string> labels;
+  std::optional<HubLink> hub;
+  serve::AlertReceivers receivers;
   std::optional<notify::Receiver> otlp;
   double otlp_interval = 15;
 

@@ -2,8 +2,8 @@
 
 #include <boost/container_hash/hash.hpp>
 
-#include "agent/past.hpp"
 #include "diagnose/diagnose.hpp"
+#include "serve/past.hpp"
 
 namespace gpuvet::agent {
 namespace {
@@ -23,17 +23,13 @@ size_t shape_of(const Report& seen) {
 
 }  // namespace
 
-Journal::Journal(const Options& options) : options_(options), recorder_(history_in(options.state), options.retention) {
-  const auto add = [&](auto make, const notify::Receiver& receiver, size_t place, std::string_view kind) {
-    const std::string name = fmt::format("told {} {} {}", kind, place, receiver.url.name());
-    sinks_.push_back(make(receiver, recall<std::vector<Alert>>(name), [this, name](const std::vector<Alert>& told) {
-      recorder_.record({}, {{name, wire::encode(told)}});
-    }));
-  };
-  for (size_t i = 0; i < options.alertmanagers.size(); ++i) {
-    add(notify::alertmanager, options.alertmanagers[i], i, "alertmanager");
-  }
-  for (size_t i = 0; i < options.webhooks.size(); ++i) add(notify::webhook, options.webhooks[i], i, "webhook");
+Journal::Journal(const Options& options)
+    : options_(options),
+      recorder_(history_in(options.state), options.retention),
+      alerting_(
+          options.receivers, [this](const std::string& name) { return recall<std::vector<Alert>>(name); },
+          [this](const std::string& name, std::string told) { recorder_.record({}, {{name, std::move(told)}}); }) {
+  if (options.hub) uplink_.emplace(options);
   if (options.otlp) otlp_.emplace(*options.otlp);
 }
 
@@ -78,6 +74,7 @@ void Journal::commit(const Node& node, const AgentStatus& status) {
   news.insert(news.end(), entries_.begin(), entries_.end());
   std::ranges::move(std::exchange(entries_, {}), std::back_inserter(whole));
   if (otlp_ && !news.empty()) otlp_->push_logs(node, status, news);
+  if (uplink_ && !whole.empty()) uplink_->outbox().add_entries(whole);
   if (!whole.empty() || !states_.empty()) {
     recorder_.record(std::move(whole), std::exchange(states_, {}), has_findings ? patience : 0);
   }
@@ -89,19 +86,25 @@ void Journal::record(const Report& seen, store::Instant now) {
   const double allowance = std::min(scene_allowance_ + (now.steady - scene_at_) / refill, most_at_once);
   const size_t shape = shape_of(seen);
   if ((shape != scene_shape_ && allowance >= 1) || now.steady - scene_at_ >= routine) {
-    recorder_.add_scene(scene_of(*seen.evidence), now);
+    std::string scene = serve::scene_of(*seen.evidence);
+    // A hub's store holds thousands of nodes, so it gets fewer of those that only refresh the figures.
+    if (uplink_ && (shape != scene_shape_ || now.steady - scene_sent_at_ >= 3 * routine)) {
+      uplink_->outbox().add_scene(scene, now);
+      scene_sent_at_ = now.steady;
+    }
+    recorder_.add_scene(std::move(scene), now);
     scene_shape_ = shape;
     scene_at_ = now.steady;
     scene_allowance_ = allowance - 1;
   }
   recorder_.add_samples(seen.evidence->nodes[0], now);
+  if (uplink_) uplink_->outbox().add_samples(seen.evidence->nodes[0], now);
 }
 
 void Journal::publish(const Report& report, const std::vector<Firing>& alerts, const AgentStatus& status,
                       store::Instant now) {
-  std::vector<Alert> firing;
-  for (const Firing& each : sinks_.empty() ? std::span<const Firing>() : alerts) firing.push_back(each.alert);
-  for (const auto& sink : sinks_) sink->update(firing);
+  alerting_.update(alerts);
+  if (uplink_) uplink_->update(report, status, now.steady);
   if (!otlp_ || now.steady - pushed_at_ < options_.otlp_interval - 0.1) return;
   pushed_at_ = now.steady;
   otlp_->push_metrics(report, status, now.wall);
@@ -109,22 +112,9 @@ void Journal::publish(const Report& report, const std::vector<Firing>& alerts, c
 
 void Journal::add_sources(std::vector<SourceStatus>& sources) const {
   sources.push_back(recorder_.status());
-  std::map<std::string, int> counts;
-  for (const auto& sink : sinks_) {
-    SourceStatus& status = sources.emplace_back(sink->status());
-    if (const int number = ++counts[status.name]; number > 1) status.name += fmt::format("-{}", number);
-  }
+  alerting_.add_sources(sources);
+  if (uplink_) uplink_->add_sources(sources);
   if (otlp_) sources.push_back(otlp_->status());
-}
-
-void Journal::log_changes(const std::vector<SourceStatus>& sources) {
-  std::map<std::string, std::vector<std::string>> changes;
-  for (const SourceStatus& source : sources) {
-    if (std::exchange(errors_[source.name], source.error) != source.error) changes[source.error].push_back(source.name);
-  }
-  for (const auto& [error, names] : changes) {
-    options_.log(fmt::format("{}: {}", listed(names), error.empty() ? "working again" : error));
-  }
 }
 
 }  // namespace gpuvet::agent

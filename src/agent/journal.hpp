@@ -1,11 +1,11 @@
 #pragma once
 
-#include "agent/agent.hpp"
+#include "agent/uplink.hpp"
 #include "wire/wire.hpp"
 
 namespace gpuvet::agent {
 
-// What the agent writes down and tells others: history, state, its own log, alerts and OTLP.
+// What the agent writes down and tells others: history, state, its own log, alerts, OTLP and a hub.
 class Journal {
  public:
   explicit Journal(const Options& options);
@@ -36,8 +36,7 @@ class Journal {
   void flush() { recorder_.flush(); }
 
   void add_sources(std::vector<SourceStatus>& sources) const;
-  // Logs those that have begun to fail, or work again.
-  void log_changes(const std::vector<SourceStatus>& sources);
+  void log_changes(const std::vector<SourceStatus>& sources) { source_log_.update(sources, options_.log); }
 
  private:
   struct Burst {
@@ -48,15 +47,16 @@ class Journal {
 
   const Options& options_;
   store::Recorder recorder_;
-  std::vector<std::unique_ptr<notify::AlertSink>> sinks_;
+  serve::Alerting alerting_;
+  std::optional<Uplink> uplink_;
   std::optional<notify::Otlp> otlp_;
 
   store::States states_;
   std::vector<Entry> entries_;
   std::map<std::tuple<EventKind, int, std::optional<PciAddress>>, Burst> bursts_;
-  std::map<std::string, std::string> errors_;
+  serve::SourceLog source_log_;
   size_t scene_shape_ = 0;
-  double scene_at_ = -1e9, scene_allowance_ = 0, pushed_at_ = -1e9;
+  double scene_at_ = -1e9, scene_allowance_ = 0, pushed_at_ = -1e9, scene_sent_at_ = -1e9;
 };
 
 }  // namespace gpuvet::agent

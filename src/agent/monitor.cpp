@@ -11,7 +11,9 @@ namespace gpuvet::agent {
 Monitor::Monitor(const Options& options)
     : options_(options),
       journal_(options),
-      evidence_{.nodes = {Node{.watched = true, .failures = journal_.recall<std::vector<Failure>>("failures")}},
+      evidence_{.nodes = {Node{.watched = true,
+                               .failures = journal_.recall<std::vector<Failure>>("failures"),
+                               .labels = options.labels}},
                 .baselines = options.baselines},
       watcher_({options.root, options.budget}, node()),
       lives_(journal_.recall<std::vector<Tracked>>("findings")),

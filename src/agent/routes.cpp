@@ -2,67 +2,35 @@
 
 #include <unistd.h>
 
-#include <boost/describe/enum_from_string.hpp>
-
-#include "agent/past.hpp"
 #include "diagnose/diagnose.hpp"
-#include "os/dates.hpp"
 #include "os/time.hpp"
 #include "present/metrics.hpp"
 #include "present/present.hpp"
 #include "present/watch.hpp"
-#include "track/ack.hpp"
+#include "serve/past.hpp"
 
 namespace gpuvet::agent {
 namespace {
 
-constexpr std::string_view openapi =
-#include "openapi.json.inc"
-    ;
-
-struct Refusal : std::runtime_error {
-  Refusal(int code, const std::string& why) : std::runtime_error(why), status(code) {}
-  int status;
-};
+using serve::json;
+using serve::Refusal;
 
 struct Asked {
   const http::Request& request;
+  serve::Query query;
+  Door& door;
   const Options& options;
   Monitor& monitor;
   bool privileged;
 
-  std::string text(std::string_view name, std::string_view otherwise = "") const {
-    const auto given = request.query.find(name);
-    return given == request.query.end() ? std::string(otherwise) : given->second;
-  }
-  double time(std::string_view name, std::string_view otherwise) const {
-    const auto time = os::parse_time(text(name, otherwise), os::wall_time());
-    if (!time) throw Refusal(400, fmt::format("{} must be seconds since 1970, or like {}", name, os::time_forms));
-    return *time;
-  }
-  double number(std::string_view name, std::string_view otherwise, double least, double most) const {
-    const auto number = parse_number(text(name, otherwise));
-    if (!number || number < least || number > most) {
-      throw Refusal(400, fmt::format("{} must be a number from {} to {}", name, least, most));
-    }
-    return *number;
-  }
-  std::pair<double, double> span(std::string_view usual_since) const {
-    const double since = time("since", usual_since), until = request.query.contains("until") ? time("until", "") : 1e11;
-    if (since > until) throw Refusal(400, "since is after until");
-    return {since, until};
-  }
   store::History history() const {
     monitor.flush();
     return store::History(history_in(options.state));
   }
 };
 
-http::Response json(std::string body) { return {.body = std::move(body)}; }
-
 http::Response metrics(const Asked& asked) {
-  return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = asked.monitor.look([&](const Monitor::View& view) {
+  return {.content_type = serve::metrics_type, .body = asked.monitor.look([&](const Monitor::View& view) {
             std::string text = present::metrics_text(view.report, view.status);
             const std::string& label = asked.options.dcgm_host_label;
             if (!label.empty()) text += present::dcgm_metrics_text(view.report, view.status, label);
@@ -78,8 +46,8 @@ http::Response health(const Asked& asked) {
 }
 
 http::Response report(const Asked& asked) {
-  if (asked.request.query.contains("at")) {
-    const Evidence evidence = evidence_at(asked.history(), asked.time("at", ""));
+  if (asked.query.has("at")) {
+    const Evidence evidence = serve::evidence_at(asked.history(), asked.query.time("at"));
     Report past = diagnose::run_rules(evidence, asked.options.policy);
     diagnose::conclude(past);
     return json(present::report_json(past));
@@ -95,43 +63,53 @@ AgentStatus status_of(const Asked& asked) {
 }
 
 std::vector<Entry> entries(const Asked& asked) {
-  const auto [since, until] = asked.span("1d");
-  const auto limit = static_cast<size_t>(asked.number("limit", "1000", 1, most_entries));
-  std::vector<Entry> found = asked.history().entries(since, until, limit);
-  if (!asked.privileged) keep_public(found);
+  const auto [since, until] = asked.query.span("1d");
+  std::vector<Entry> found = asked.history().entries(since, until, asked.query.limit());
+  if (!asked.privileged) serve::keep_public(found);
   return found;
 }
 
 http::Response series(const Asked& asked) {
-  const auto [since, until] = asked.span("1h");
-  store::SeriesQuery query{.signal = asked.text("signal"),
-                           .device = asked.text("device"),
-                           .from = since,
-                           .to = std::min(until, os::wall_time()),
-                           .step = asked.number("step", "0", 0, 1e9)};
-  if (!boost::describe::enum_from_string(asked.text("scope", "gpu").c_str(), query.scope)) {
-    throw Refusal(400, "scope must be gpu, link, pci or port");
+  return serve::series(asked.query, [&](const store::SeriesQuery& query) { return asked.history().series(query); });
+}
+
+// The page holds no data, but without a token only metrics and health may succeed. A browser shows it all the same.
+http::Response page(const Asked& asked) {
+  http::Response response = serve::page();
+  if (!asked.privileged) {
+    response.status = 401;
+    response.headers["WWW-Authenticate"] = "Bearer";
   }
-  const auto table = signals_of(query.scope);
-  const auto signal = std::ranges::find(table, query.signal, &Signal::id);
-  if (signal == table.end()) throw Refusal(400, "signal must be one of that scope's, which /api/v1/signals lists");
-  return json(present::series_json(query.scope, *signal, asked.history().series(query)));
+  return response;
+}
+
+http::Response session(const Asked& asked) {
+  const std::string name =
+      asked.monitor.look([](const Monitor::View& view) { return view.report.evidence->nodes[0].name; });
+  return serve::session("agent", name, asked.options.version,
+                        asked.door.tokens.holder(asked.request).value_or(Grant{}));
+}
+
+http::Response link(const Asked& asked) {
+  if (asked.door.url.get().empty()) throw Refusal(409, "the agent listens on no address");
+  return json(fmt::format("{}/#signin={}", asked.door.url.get(),
+                          asked.door.tokens.new_code({.name = asked.query.text("name")})));
 }
 
 http::Response evidence(const Asked& asked) {
   std::vector<Node> nodes;
-  if (asked.request.query.contains("at")) {
-    nodes = nodes_of(evidence_at(asked.history(), asked.time("at", "")));
+  if (asked.query.has("at")) {
+    nodes = serve::nodes_of(serve::evidence_at(asked.history(), asked.query.time("at")));
   } else {
-    if (asked.text("root") != os::Directory(asked.options.root).identity()) {
+    if (asked.query.text("root") != os::Directory(asked.options.root).identity()) {
       throw Refusal(409, "the agent watches another root");
     }
     nodes = asked.monitor.look([](const Monitor::View& view) {
       if (!view.fresh) throw Unavailable("the agent has no fresh samples");
-      return nodes_of(*view.report.evidence);
+      return serve::nodes_of(*view.report.evidence);
     });
   }
-  if (!asked.privileged) keep_to_user(nodes, *asked.request.peer);
+  if (!asked.privileged) serve::keep_to_user(nodes, *asked.request.peer);
   return json(wire::encode(nodes));
 }
 
@@ -151,7 +129,7 @@ bool shows_paused(const Asked& asked) {
 }
 
 http::Response pause(const Asked& asked) {
-  asked.monitor.pause(asked.number("seconds", "", 1, longest_pause));
+  asked.monitor.pause(asked.query.number("seconds", "", 1, longest_pause));
   if (!comes_true(5, [&] { return asked.monitor.released() && shows_paused(asked); })) {
     throw Unavailable(
         "the agent is paused, but a child of it is stuck in the driver and still holds the GPUs; only a reboot may "
@@ -194,11 +172,20 @@ struct Route {
   Who who;
   std::string_view parameters;
   http::Response (*serve)(const Asked&);
+  size_t largest_body = size_t{64} << 10;
 };
 
 constexpr Route routes[] = {
     {"GET", "/metrics", Who::anyone, "*", metrics},
     {"GET", "/healthz", Who::anyone, "*", health},
+    {"GET", "/", Who::anyone, "*", page},
+    {"POST", "/api/v1/signin", Who::anyone, "",
+     [](const Asked& asked) { return asked.door.tokens.sign_in(asked.request); }},
+    {"POST", "/api/v1/signout", Who::token_holders, "",
+     [](const Asked& asked) { return asked.door.tokens.sign_out(asked.request); }},
+    {"GET", "/api/v1/session", Who::token_holders, "", session},
+    {"POST", "/api/v1/explain", Who::token_holders, "",
+     [](const Asked& asked) { return serve::explain(asked.request.body); }, serve::largest_upload},
     {"GET", "/api/v1/report", Who::token_holders, "at", report},
     {"GET", "/api/v1/status", Who::token_holders, "",
      [](const Asked& asked) { return json(present::status_json(status_of(asked))); }},
@@ -206,7 +193,7 @@ constexpr Route routes[] = {
      [](const Asked& asked) { return json(present::entries_json(entries(asked))); }},
     {"GET", "/api/v1/series", Who::token_holders, "scope signal device since until step", series},
     {"GET", "/api/v1/signals", Who::token_holders, "", [](const Asked&) { return json(present::signals_json()); }},
-    {"GET", "/api/v1/openapi.json", Who::token_holders, "", [](const Asked&) { return json(std::string(openapi)); }},
+    {"GET", "/api/v1/openapi.json", Who::token_holders, "", [](const Asked&) { return serve::openapi(); }},
     {"GET", "/local/evidence", Who::local_users, "at root", evidence},
     {"GET", "/local/entries", Who::local_users, "since until limit",
      [](const Asked& asked) { return json(wire::encode(entries(asked))); }},
@@ -217,6 +204,7 @@ constexpr Route routes[] = {
      [](const Asked& asked) {
        return json(wire::encode(asked.monitor.acknowledge(wire::decode<AckRequest>(asked.request.body))));
      }},
+    {"POST", "/local/link", Who::local_operators, "name role", link},
     {"POST", "/local/pause", Who::local_operators, "seconds", pause},
     {"POST", "/local/resume", Who::local_operators, "", resume},
     {"POST", "/local/silence", Who::local_operators, "", silence},
@@ -224,51 +212,34 @@ constexpr Route routes[] = {
      [](const Asked& asked) { return asked.monitor.forget_baseline(), json("{}"); }},
 };
 
-http::Response route(const Asked& asked) {
-  const http::Request& request = asked.request;
-  const Route* found = std::ranges::find(routes, request.path, &Route::path);
-  const bool known = found != std::end(routes) && (request.peer || found->who < Who::local_users);
-  const bool open = known && (found->who == Who::anyone || found->who == Who::local_users);
-  if (!open && !asked.privileged) {
+// Gives the route, and whether the caller may see everything. Throws Refusal.
+std::pair<const Route*, bool> authorise(const http::Request& request, const Door& door) {
+  door.origins.check(request);
+  const bool privileged =
+      request.peer ? request.peer == 0 || request.peer == ::geteuid() : door.tokens.holder(request).has_value();
+  const Route* route = std::ranges::find(routes, request.path, &Route::path);
+  const bool known = route != std::end(routes) && (request.peer || route->who < Who::local_users);
+  const bool open = known && (route->who == Who::anyone || route->who == Who::local_users);
+  if (!open && !privileged) {
     throw request.peer ? Refusal(403, "only root and the agent's own user may do that; use sudo")
                        : Refusal(401, "this needs the header Authorization: Bearer TOKEN");
   }
   if (!known) throw Refusal(404, "there is nothing here; /api/v1/openapi.json lists what there is");
-  if (request.method != found->method && (request.method != "HEAD" || found->method != "GET")) {
-    return {.status = 405,
-            .body = present::error_json(fmt::format("the method must be {}", found->method)),
-            .headers = {{"Allow", std::string(found->method)}}};
-  }
-  for (const auto& [name, value] : request.query) {
-    if (found->parameters == "*" || has(words(found->parameters), name)) continue;
-    throw Refusal(400, fmt::format("there is no parameter \"{}\"{}{}", name,
-                                   found->parameters.empty() ? "" : "; there are: ", found->parameters));
-  }
-  return found->serve(asked);
-}
-
-http::Response refusal(int status, const std::exception& why) {
-  http::Response response{.status = status, .body = present::error_json(why.what())};
-  if (status == 401) response.headers["WWW-Authenticate"] = "Bearer";
-  return response;
+  serve::require_form(request, route->method, route->parameters);
+  return {route, privileged};
 }
 
 }  // namespace
 
-http::Response answer(const http::Request& request, const std::string& token, const Options& options,
-                      Monitor& monitor) {
-  const bool privileged = request.peer ? request.peer == 0 || request.peer == ::geteuid() : request.bears(token);
-  try {
-    return route({request, options, monitor, privileged});
-  } catch (const Refusal& error) {
-    return refusal(error.status, error);
-  } catch (const NoRecord& error) {
-    return refusal(404, error);
-  } catch (const track::NoSuchFinding& error) {
-    return refusal(404, error);
-  } catch (const std::runtime_error& error) {
-    return refusal(503, error);
-  }
+std::variant<size_t, http::Response> admit(const http::Request& request, const Door& door) {
+  return serve::admitting([&] { return authorise(request, door).first->largest_body; });
+}
+
+http::Response answer(const http::Request& request, Door& door) {
+  return serve::answering([&] {
+    const auto [route, privileged] = authorise(request, door);
+    return route->serve({request, {request.query}, door, door.options, door.monitor, privileged});
+  });
 }
 
 }  // namespace gpuvet::agent

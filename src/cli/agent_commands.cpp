@@ -1,12 +1,13 @@
-// The agent, and the commands that talk to it.
+// The agent and the hub, and the commands that talk to them.
 
 #include <unistd.h>
 
 #include "agent/agent.hpp"
 #include "cli/agent_link.hpp"
-#include "cli/agent_settings.hpp"
 #include "cli/commands.hpp"
 #include "cli/evidence.hpp"
+#include "cli/server_settings.hpp"
+#include "hub/hub.hpp"
 #include "os/dates.hpp"
 #include "os/file.hpp"
 #include "os/time.hpp"
@@ -67,7 +68,7 @@ Exit ack_command(AckRequest request, const Settings& settings, const Output& out
     return nothing_to_do;
   }
   request.by = user_name();
-  const auto reply = ask_agent(settings, "/local/ack", post(wire::encode(request)));
+  const auto reply = ask("agent", settings, "/local/ack", post(wire::encode(request)));
   const bool alone = !reply || (reply->status == 403 && !reply->from_own_folder);
   const std::vector<Ack> added =
       alone ? acknowledge_alone(request, settings) : wire::decode<std::vector<Ack>>(reply->accepted());
@@ -78,6 +79,39 @@ Exit ack_command(AckRequest request, const Settings& settings, const Output& out
 
 Exit agent_command(const Settings& settings) {
   agent::run(agent_options(settings));
+  return nothing_to_do;
+}
+
+Exit hub_command(const Settings& settings) {
+  hub::run(hub_options(settings));
+  return nothing_to_do;
+}
+
+Exit link_command(const TokenRequest& request, const Settings& settings) {
+  const std::string target = fmt::format("/local/link?name={}&role={}",
+                                         http::percent_encoded(request.name.value_or(user_name())), request.role);
+  std::optional<Reply> reply = request.of_agent ? std::nullopt : ask("hub", settings, target, post());
+  if (!reply) reply = ask("agent", settings, target, post());
+  if (!reply)
+    throw UsageError(fmt::format("no hub or agent is running with its state in {}", listed(state_folders(settings))));
+  print(printable(reply->accepted()) + '\n');
+  return nothing_to_do;
+}
+
+Exit token_command(const TokenRequest& request, const Settings& settings, const Output& output) {
+  if (request.name) {
+    const std::string target = fmt::format("/local/create-token?name={}&role={}", http::percent_encoded(*request.name),
+                                           http::percent_encoded(request.role));
+    print(require("hub", settings, target, post()) + '\n');
+  } else if (const auto& name = request.revoke ? request.revoke : request.remove) {
+    require("hub", settings,
+            fmt::format("/local/end-token?name={}{}", http::percent_encoded(*name), request.remove ? "&remove=1" : ""),
+            post());
+    print(request.remove ? "Removed.\n" : "Revoked.\n");
+  } else {
+    print(present::tokens_text(wire::decode<std::vector<Grant>>(require("hub", settings, "/local/tokens")), with_zone,
+                               output.style));
+  }
   return nothing_to_do;
 }
 
@@ -102,7 +136,7 @@ Exit history_command(const HistoryRequest& request, const Settings& settings, co
 }
 
 Exit status_command(const Settings& settings, const Output& output) {
-  const auto status = wire::decode<AgentStatus>(require_agent(settings, "/local/status"));
+  const auto status = wire::decode<AgentStatus>(require("agent", settings, "/local/status"));
   print(output.json ? present::status_json(status) : present::status_text(status, with_zone, output.style));
   return nothing_to_do;
 }
@@ -110,7 +144,7 @@ Exit status_command(const Settings& settings, const Output& output) {
 // Fixes hold both commands, so with no agent they succeed.
 Exit pause_command(std::optional<double> seconds, const Settings& settings) {
   const auto reply =
-      ask_agent(settings, seconds ? fmt::format("/local/pause?seconds={}", *seconds) : "/local/resume", post());
+      ask("agent", settings, seconds ? fmt::format("/local/pause?seconds={}", *seconds) : "/local/resume", post());
   if (!reply) {
     print(fmt::format("No agent is running with its state in {}, so there is nothing to {}.\n",
                       printable(listed(state_folders(settings))), seconds ? "pause" : "resume"));
@@ -126,7 +160,7 @@ Exit pause_command(std::optional<double> seconds, const Settings& settings) {
 Exit silence_command(const AckRequest& request, const Settings& settings) {
   Silence silence{.until = os::wall_time() + request.seconds, .by = user_name(), .note = request.note};
   for (const std::string& rule : request.ids) silence.rules.emplace_back(rule_named(rule).id);
-  require_agent(settings, "/local/silence", post(request.undo ? "" : wire::encode(silence)));
+  require("agent", settings, "/local/silence", post(request.undo ? "" : wire::encode(silence)));
   print(request.undo
             ? "Alerts are sent again.\n"
             : fmt::format("No alert is sent{} until {}. Findings are still recorded.\n",
@@ -136,10 +170,10 @@ Exit silence_command(const AckRequest& request, const Settings& settings) {
 
 Exit baseline_command(bool forget, const Settings& settings) {
   if (forget) {
-    require_agent(settings, "/local/forget", post());
+    require("agent", settings, "/local/forget", post());
     print("The baseline is forgotten. The agent learns another once the node has been healthy for a while.\n");
   } else {
-    print(snapshot_of(wire::decode(require_agent(settings, "/local/baseline"))));
+    print(snapshot_of(wire::decode(require("agent", settings, "/local/baseline"))));
   }
   return nothing_to_do;
 }

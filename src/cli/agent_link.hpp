@@ -1,6 +1,6 @@
 #pragma once
 
-// Finding this node's agent, and asking it.
+// Finding this machine's agent or hub, and asking it.
 
 #include "cli/settings.hpp"
 #include "http/http.hpp"
@@ -20,10 +20,12 @@ struct Reply {
   const std::string& accepted() const;
 };
 
-// Nothing if no agent runs.
-std::optional<Reply> ask_agent(const Settings& settings, const std::string& target, const http::Call& call = {});
+// Nothing if no such server runs. `server` is "agent" or "hub".
+std::optional<Reply> ask(std::string_view server, const Settings& settings, const std::string& target,
+                         const http::Call& call = {});
 // The same, but then it throws UsageError, as it does for a refusal.
-std::string require_agent(const Settings& settings, const std::string& target, const http::Call& call = {});
+std::string require(std::string_view server, const Settings& settings, const std::string& target,
+                    const http::Call& call = {});
 
 // The agent's, where it has fresh samples of the same machine.
 std::optional<Evidence> evidence_from_agent(const Settings& settings);

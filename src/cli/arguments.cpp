@@ -7,7 +7,7 @@
 
 #include <CLI/CLI.hpp>
 
-#include "cli/agent_settings.hpp"
+#include "cli/server_settings.hpp"
 
 namespace gpuvet::cli {
 namespace {
@@ -18,6 +18,7 @@ constexpr const char* overview = R"(Examples:
   dmesg -T | gpuvet explain -       Diagnose saved or pasted output
   sudo gpuvet bundle                Pack the evidence for a provider
   sudo gpuvet agent                 Watch this node, with history and metrics
+  gpuvet hub                        Watch a fleet, in a browser
   gpuvet check --help               One command's options and examples
 
 Settings also have variables, such as GPUVET_WINDOW for --window.
@@ -89,7 +90,29 @@ Examples:
   sudo gpuvet agent
   sudo gpuvet agent --listen :9747 --alertmanager http://alerts:9093
   sudo gpuvet agent --listen :9400 --dcgm-metrics Hostname    As dcgm-exporter
+  sudo gpuvet agent --hub https://hub:9748 --join-token-file join-token
   sudo gpuvet agent --otlp http://collector:4318)";
+
+constexpr const char* hub_examples =
+    R"(Its first start makes the tokens, and prints a link that signs in once.
+
+Examples:
+  gpuvet hub
+  gpuvet hub --listen :9748 --tls-cert hub.pem --tls-key hub.key
+  gpuvet hub --url https://gpus.example.org --behind-proxy
+  gpuvet hub --store http://clickhouse:8123/gpuvet --site east)";
+
+constexpr const char* link_examples = R"(A link works once, within an hour.
+
+Examples:
+  sudo gpuvet link
+  sudo gpuvet link --reader --name sam)";
+
+constexpr const char* token_examples = R"(Examples:
+  sudo gpuvet token
+  sudo gpuvet token --create grafana --role reader
+  sudo gpuvet token --revoke grafana
+  sudo gpuvet token --remove node:gpu-014    Retired, or installed afresh)";
 
 constexpr const char* history_examples = R"(Examples:
   gpuvet history --since 2h
@@ -156,6 +179,8 @@ class Arguments {
     ack->add_flag("--undo", ack_.undo, "Withdraw the acknowledgement")->needs(ids);
     add_agent();
     add_controls();
+    add_hub();
+
     app_.footer(overview);
   }
 
@@ -232,11 +257,7 @@ class Arguments {
     CLI::App* agent = stateful(
         judging(command("agent", "Watch this node", agent_examples, [&] { return agent_command(settle(choices_)); })));
     rooted(agent);
-    for (const AgentSetting& setting : agent_settings()) {
-      agent->add_option(fmt::format("--{}", setting.name), choices_.agent[setting.name], std::string(setting.help))
-          ->allow_extra_args(false)
-          ->type_name(std::string(setting.type));
-    }
+    add_settings(agent);
     CLI::App* history = shown(stateful(command("history", "List what the agent has recorded", history_examples,
                                                [&] { return history_command(history_, settle(choices_), output()); })));
     history->add_option("--since", history_.since, "A time such as 03:12, a date, or 2h for ago (1d)")
@@ -247,6 +268,42 @@ class Arguments {
         ->type_name("N");
     shown(stateful(command("status", "Show how the agent and its sources are doing", "Examples:\n  gpuvet status",
                            [&] { return status_command(settle(choices_), output()); })));
+  }
+
+  void add_settings(CLI::App* server) {
+    for (const ServerSetting& setting : server_settings(server->get_name())) {
+      const std::string flag = fmt::format("--{}", setting.name), help(setting.help);
+      std::vector<std::string>& values = choices_.server[setting.name];
+      setting.type.empty()
+          ? server->add_flag_callback(
+                flag, [&values] { values = {"true"}; }, help)
+          : server->add_option(flag, values, help)->allow_extra_args(false)->type_name(std::string(setting.type));
+    }
+  }
+
+  void add_hub() {
+    add_settings(stateful(tuned(command("hub", "Watch a fleet of agents, and show it in a browser", hub_examples,
+                                        [&] { return hub_command(settle(choices_)); }))));
+    CLI::App* link =
+        stateful(command("link", "Print a link that signs a browser in to the hub or the agent", link_examples, [&] {
+          token_.role = reader_ ? "reader" : "operator";
+          return link_command(token_, settle(choices_));
+        }));
+    link->add_flag("--reader", reader_, "It cannot acknowledge or silence");
+    link->add_option("--name", token_.name, "Whom it is for (you)")->type_name("NAME");
+    link->add_flag("--agent", token_.of_agent, "To the agent, where a hub runs too");
+    CLI::App* token = stateful(command("token", "List, make and revoke the hub's tokens", token_examples,
+                                       [&] { return token_command(token_, settle(choices_), output()); }));
+    CLI::Option* create =
+        token->add_option("--create", token_.name, "Print a new token of this name")->type_name("NAME");
+    token->add_option("--role", token_.role, "reader, operator or join (reader)")->type_name("ROLE")->needs(create);
+    CLI::Option* revoke = token->add_option("--revoke", token_.revoke, "End it and its sessions, and bar the name")
+                              ->type_name("NAME")
+                              ->excludes(create);
+    token->add_option("--remove", token_.remove, "The same, but free the name; a node leaves the fleet")
+        ->type_name("NAME")
+        ->excludes(create)
+        ->excludes(revoke);
   }
 
   void add_controls() {
@@ -314,6 +371,10 @@ class Arguments {
     to->add_option("--baseline", choices_.baseline, "An earlier snapshot or other output to compare with")
         ->type_name("PATH");
     to->add_option("--expect-gpus", choices_.expect_gpus, "How many GPUs the node should have")->type_name("N");
+    return tuned(to);
+  }
+
+  CLI::App* tuned(CLI::App* to) {
     to->add_option("--disable", choices_.disable, "Rules to switch off, with commas between")
         ->delimiter(',')
         ->allow_extra_args(false)
@@ -351,10 +412,11 @@ class Arguments {
   AckRequest ack_;
   BundleRequest bundle_;
   HistoryRequest history_;
+  TokenRequest token_;
   std::optional<std::string> host_file_, at_, lasts_;
   std::vector<std::string> paths_;
   std::string name_, format_, colour_ = "auto";
-  bool json_ = false, verbose_ = false, redact_ = false;
+  bool json_ = false, verbose_ = false, redact_ = false, reader_ = false;
 };
 
 }  // namespace

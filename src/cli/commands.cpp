@@ -10,9 +10,11 @@
 #include "cli/hosts.hpp"
 #include "diagnose/diagnose.hpp"
 #include "model/text.hpp"
+#include "os/confine.hpp"
 #include "os/file.hpp"
 #include "os/time.hpp"
 #include "present/present.hpp"
+#include "serve/routing.hpp"
 #include "share/redactor.hpp"
 #include "share/secrets.hpp"
 #include "track/ack.hpp"
@@ -66,6 +68,14 @@ Exit past_command(View view, const std::string& time, const Settings& settings, 
   const Evidence evidence =
       with_baseline(evidence_in_history(settings, at == std::floor(at) ? at + 0.999 : at), settings);
   return show(judge(evidence, settings), view, output);
+}
+
+std::optional<int> explain_as_child(const std::vector<std::string>& arguments) {
+  if (arguments.size() != 1 || arguments[0] != serve::explain_command) return std::nullopt;
+  os::confine({.memory_bytes = size_t{2} << 30, .cpu_seconds = 20});
+  const Evidence evidence = read_upload();
+  present::write_report_json(judge(evidence, {}), print);
+  return nothing_to_do;
 }
 
 Exit hosts_command(const std::string& host_file, const Settings& settings, const Output& output) {

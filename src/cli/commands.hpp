@@ -21,6 +21,12 @@ struct HistoryRequest {
   size_t limit = 1000;
 };
 
+struct TokenRequest {
+  std::optional<std::string> name, revoke, remove;
+  std::string role = "reader";
+  bool of_agent = false;
+};
+
 struct BundleRequest {
   std::string output;
   std::vector<std::string> paths;
@@ -39,6 +45,11 @@ Exit bundle_command(const BundleRequest& request, const Settings& settings);
 Exit rules_command(const std::string& id, const Settings& settings, const Output& output);
 Exit ack_command(AckRequest request, const Settings& settings, const Output& output);
 Exit agent_command(const Settings& settings);
+Exit hub_command(const Settings& settings);
+Exit link_command(const TokenRequest& request, const Settings& settings);
+Exit token_command(const TokenRequest& request, const Settings& settings, const Output& output);
+// A server runs this program again to read an upload. If these arguments ask for that, does it.
+std::optional<int> explain_as_child(const std::vector<std::string>& arguments);
 Exit history_command(const HistoryRequest& request, const Settings& settings, const Output& output);
 Exit status_command(const Settings& settings, const Output& output);
 // With no time, it resumes.

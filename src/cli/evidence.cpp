@@ -26,6 +26,7 @@ namespace fs = std::filesystem;
 struct File {
   std::string path;
   bool in_folder = false;  // and not named by the user, so it may fail without ending the run
+  std::string_view input_name = "stdin";
 };
 
 // What one file or archive held.
@@ -59,7 +60,7 @@ void read_member(read::Member& member, Held& held) {
 
 Held read_file(const File& file, std::atomic<uint64_t>& bytes_read) {
   const bool is_stdin = file.path == "-";
-  const std::string name = is_stdin ? "stdin" : file.path;
+  const std::string name = is_stdin ? std::string(file.input_name) : file.path;
   const auto copied = file.in_folder ? collect::as_copied(name) : std::nullopt;
   const auto failure = [&](int cause) {
     return UsageError(fmt::format("cannot read {}: {}", name, std::strerror(cause)));
@@ -184,6 +185,13 @@ Evidence read_paths(const std::vector<std::string>& paths) {
   std::vector<File> files;
   for (const std::string& path : paths) add_files(path, files);
   return assemble(read_files(files));
+}
+
+Evidence read_upload() {
+  std::atomic<uint64_t> bytes_read = 0;
+  std::vector<Held> held;
+  held.push_back(read_file({"-", false, "upload"}, bytes_read));
+  return assemble(std::move(held));
 }
 
 Evidence with_baseline(Evidence evidence, const Settings& settings) {

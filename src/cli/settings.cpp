@@ -5,7 +5,7 @@
 #include <cstring>
 #include <numeric>
 
-#include "cli/agent_settings.hpp"
+#include "cli/server_settings.hpp"
 #include "diagnose/diagnose.hpp"
 #include "model/text.hpp"
 #include "os/dates.hpp"
@@ -81,37 +81,40 @@ std::string text_of(std::string_view name, const toml::node& value) {
   return value.as_string()->get();
 }
 
-std::string key_of(const AgentSetting& setting) {
+std::string key_of(const ServerSetting& setting) {
   std::string key(setting.name);
   std::ranges::replace(key, '-', '_');
   return key;
 }
 
-void apply_agent_table(const toml::table& table, const std::string& path, Settings& settings, uint32_t& line) {
+void apply_server_table(std::string_view server, const toml::table& table, const std::string& path, Settings& settings,
+                        uint32_t& line) {
+  const std::vector<ServerSetting> known = server_settings(server);
   std::vector<std::string> keys;
-  std::ranges::transform(agent_settings(), std::back_inserter(keys), key_of);
+  std::ranges::transform(known, std::back_inserter(keys), key_of);
   for (const auto& [key, value] : table) {
     line = key.source().begin.line;
-    require_known("setting of the agent", key.str(), {keys.begin(), keys.end()});
-    Given& given = settings.agent[std::ranges::find(agent_settings(), key.str(), key_of)->name];
+    require_known(fmt::format("setting of the {}", server), key.str(), {keys.begin(), keys.end()});
+    Given& given = settings.servers.at(server)[std::ranges::find(known, key.str(), key_of)->name];
     given.origin = fmt::format("{}:{}: {}", path, line, key.str());
     const auto add = [&, name = key.str()](const toml::node& item) {
-      given.values.push_back(item.is_number() ? fmt::to_string(*item.value<double>()) : text_of(name, item));
+      given.values.push_back(item.is_boolean()  ? fmt::to_string(*item.value<bool>())
+                             : item.is_number() ? fmt::to_string(*item.value<double>())
+                                                : text_of(name, item));
     };
     value.is_array() ? void(std::ranges::for_each(*value.as_array(), add)) : add(value);
   }
 }
 
-void apply_agent_choices(const Choices& flags, Settings& settings) {
-  for (const AgentSetting& setting : agent_settings()) {
-    std::string variable = "GPUVET_" + key_of(setting);
-    for (char& c : variable) c = static_cast<char>(std::toupper(c));
-    if (const char* value = std::getenv(variable.c_str()); value && *value) {
-      settings.agent[setting.name] = {{value}, variable};
-    }
-    const auto flag = flags.agent.find(setting.name);
-    if (flag != flags.agent.end() && !flag->second.empty()) {
-      settings.agent[setting.name] = {flag->second, fmt::format("--{}", setting.name)};
+void apply_server_choices(const Choices& flags, Settings& settings) {
+  for (auto& [server, given] : settings.servers) {
+    for (const ServerSetting& setting : server_settings(server)) {
+      std::string variable = (server == "hub" ? "GPUVET_HUB_" : "GPUVET_") + key_of(setting);
+      for (char& c : variable) c = static_cast<char>(std::toupper(c));
+      if (const char* value = std::getenv(variable.c_str()); value && *value) given[setting.name] = {{value}, variable};
+      const auto flag = flags.server.find(setting.name);
+      if (flag != flags.server.end() && !flag->second.empty())
+        given[setting.name] = {flag->second, fmt::format("--{}", setting.name)};
     }
   }
 }
@@ -120,12 +123,13 @@ void apply_agent_choices(const Choices& flags, Settings& settings) {
 void apply_file(const toml::table& file, const std::string& path, Settings& settings, uint32_t& line) {
   for (const auto& [key, value] : file) {
     line = key.source().begin.line;
-    if (std::ranges::count(agent_settings(), key.str(), key_of) > 0) {
-      throw UsageError(fmt::format("{} belongs under a line [agent]", key.str()));
+    for (const auto& [server, given] : settings.servers) {
+      if (value.is_table() || std::ranges::count(server_settings(server), key.str(), key_of) == 0) continue;
+      throw UsageError(fmt::format("{} belongs under a line [{}]", key.str(), server));
     }
     require_known("setting", key.str(),
                   {"root", "state", "window", "timeout", "remote_program", "baseline", "expect_gpus", "disable",
-                   "thresholds", "agent"});
+                   "thresholds", "agent", "hub"});
     if (key == "root") settings.root = text_of("root", value);
     if (key == "baseline") settings.baseline = text_of("baseline", value);
     if (key == "state") settings.state = text_of("state", value);
@@ -137,9 +141,9 @@ void apply_file(const toml::table& file, const std::string& path, Settings& sett
       if (!value.is_array()) throw UsageError("disable must be a list, such as [\"gpu.persistence\"]");
       for (const toml::node& rule : *value.as_array()) disable(settings, text_of("a rule", rule));
     }
-    if (key == "agent") {
-      if (!value.is_table()) throw UsageError("agent must be a table: [agent]");
-      apply_agent_table(*value.as_table(), path, settings, line);
+    if (key == "agent" || key == "hub") {
+      if (!value.is_table()) throw UsageError(fmt::format("{0} must be a table: [{0}]", key.str()));
+      apply_server_table(key.str(), *value.as_table(), path, settings, line);
     }
     if (key == "thresholds") {
       if (!value.is_table()) throw UsageError("thresholds must be a table: [thresholds]");
@@ -227,7 +231,7 @@ Settings settle(const Choices& flags) {
   read_file(flags.config ? flags.config : variables.config, settings);
   apply_choices(variables, settings);
   apply_choices(flags, settings);
-  apply_agent_choices(flags, settings);
+  apply_server_choices(flags, settings);
   settings.root_is_flag = flags.root.has_value();
   return settings;
 }

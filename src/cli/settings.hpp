@@ -15,14 +15,16 @@ struct UsageError : std::runtime_error {
 struct Choices {
   std::optional<std::string> config, root, state, window, expect_gpus, timeout, remote_program, baseline;
   std::vector<std::string> disable, thresholds;
-  std::map<std::string_view, std::vector<std::string>> agent;  // flags alone
+  std::map<std::string_view, std::vector<std::string>> server;  // the agent's or the hub's; flags alone
 };
 
-// One of the agent's settings, which only the agent looks into.
+// One of a server's settings, which only that server looks into.
 struct Given {
   std::vector<std::string> values;
   std::string origin;  // "--listen", "GPUVET_LISTEN" or "config.toml:3: listen"
 };
+
+using GivenByName = std::map<std::string_view, Given>;
 
 struct Settings {
   std::string root = "/";
@@ -32,7 +34,7 @@ struct Settings {
   std::optional<double> timeout;  // for each host or tool, instead of its own
   std::string remote_program = "gpuvet";
   Policy policy;
-  std::map<std::string_view, Given> agent;
+  std::map<std::string_view, GivenByName> servers{{"agent", {}}, {"hub", {}}};
 };
 
 // Flags win over variables, and variables over the settings file. Throws UsageError.

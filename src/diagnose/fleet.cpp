@@ -143,12 +143,12 @@ std::map<std::string, Measure> measures_of(const Node& node) {
   return measures;
 }
 
-std::string hardware_of(const Node& node) {
+std::vector<std::string> hardware_of(const Node& node) {
   std::string model;
   for (const Gpu& gpu : node.gpus) {
     if (model.empty()) model = platform_of(gpu).model.empty() ? gpu.model : std::string(platform_of(gpu).model);
   }
-  return fmt::format("{}\n{}\n{}", model, node.host.product, name_of(node.host.cpu));
+  return {model, node.host.product, name_of(node.host.cpu)};
 }
 
 }  // namespace
@@ -169,12 +169,17 @@ Traits traits_of(const Node& node) {
   return traits;
 }
 
+Profile profile_of(const Node& node) {
+  return node.profile ? *node.profile : Profile{hardware_of(node), traits_of(node), measures_of(node)};
+}
+
 Fleet::Fleet(const std::vector<Node>& nodes) {
   if (nodes.size() < 2) return;
   std::map<std::pair<Group*, std::string>, std::vector<double>> values;
   for (const Node& node : nodes) {
-    Group& group = groups_[hardware_of(node)];
-    const Member& member = members_[&node] = {&group, traits_of(node), measures_of(node)};
+    Profile profile = profile_of(node);
+    Group& group = groups_[profile.hardware];
+    const Member& member = members_[&node] = {&group, std::move(profile.traits), std::move(profile.measures)};
     for (const auto& [name, trait] : member.traits) ++group.traits[name][trait.value];
     for (const auto& [name, measure] : member.measures) values[{&group, name}].push_back(measure.value);
   }

@@ -6,22 +6,9 @@
 
 namespace gpuvet::diagnose {
 
-// Something that like nodes should have alike.
-struct Trait {
-  std::string value;  // empty where the node lacks it
-  Source source;
-  Severity severity = Severity::warning;
-};
-
-// By name: "driver". Only what was seen is there.
+// Only what was seen is there.
 std::map<std::string, Trait> traits_of(const Node& node);
-
-struct Measure {
-  double value = 0;
-  double floor = 0;  // a difference under this does not matter
-  bool low_is_bad = false;
-  Severity severity = Severity::warning;
-};
+Profile profile_of(const Node& node);
 
 struct Spread {
   size_t nodes = 0;
@@ -45,7 +32,7 @@ class Fleet {
   const Member* find(const Node& node) const;
 
  private:
-  std::map<std::string, Group> groups_;  // by their hardware
+  std::map<std::vector<std::string>, Group> groups_;  // by their hardware
   std::map<const Node*, Member> members_;
 };
 

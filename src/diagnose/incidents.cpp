@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "diagnose/conclude.hpp"
+#include "diagnose/diagnose.hpp"
 #include "diagnose/shape.hpp"
 
 namespace gpuvet::diagnose {
@@ -115,23 +116,6 @@ bool pages(const Node& node, const Finding& finding) {
   return finding.life ? !finding.life->jobs.empty() && !finding.life->silenced : !jobs_hit(node, finding).empty();
 }
 
-// A drift that one of the node's own findings shows too is that finding's.
-bool shows_as_drift(const Finding& cause, const Finding& drift) {
-  constexpr std::pair<std::string_view, std::string_view> traits[] = {
-      {"GPU", "gpu.missing gpu.lost nvlink.down nvlink.pcie-fallback"},
-      {"nearest adapters", "gpu.missing gpu.lost net.port-down"},
-      {"active RDMA", "net.port-down net.rate"},
-      {"PCIe width", "pcie.width"},
-      {"power limit", "gpu.power-limit"},
-      {"boot flag", "pcie.iommu"},
-      {"nvidia-peermem", "gdr.unavailable"},
-      {"protected PCIe", "pcie.protected"},
-      {"adapter firmware", "net.firmware"}};
-  return drift.rule == "fleet.drift" && cause.needs_action() && std::ranges::any_of(traits, [&](const auto& trait) {
-           return drift.subjects[0].key.starts_with(trait.first) && has(words(trait.second), cause.rule);
-         });
-}
-
 // What stops a rank leaves the others waiting, on whichever node they are.
 bool stops_a_rank(const Finding& finding) {
   static const std::vector<std::string_view> rules = words(
@@ -207,6 +191,22 @@ Leaders find_leaders(Report& report) {
 }
 
 }  // namespace
+
+bool shows_as_drift(const Finding& cause, const Finding& drift) {
+  constexpr std::pair<std::string_view, std::string_view> traits[] = {
+      {"GPU", "gpu.missing gpu.lost nvlink.down nvlink.pcie-fallback"},
+      {"nearest adapters", "gpu.missing gpu.lost net.port-down"},
+      {"active RDMA", "net.port-down net.rate"},
+      {"PCIe width", "pcie.width"},
+      {"power limit", "gpu.power-limit"},
+      {"boot flag", "pcie.iommu"},
+      {"nvidia-peermem", "gdr.unavailable"},
+      {"protected PCIe", "pcie.protected"},
+      {"adapter firmware", "net.firmware"}};
+  return drift.rule == "fleet.drift" && cause.needs_action() && std::ranges::any_of(traits, [&](const auto& trait) {
+           return drift.subjects[0].key.starts_with(trait.first) && has(words(trait.second), cause.rule);
+         });
+}
 
 void form_incidents(Report& report) {
   std::vector<Finding>& findings = report.findings;

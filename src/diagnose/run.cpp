@@ -79,7 +79,7 @@ Onset onset_of(const Finding& finding, const Context& context) {
   if (context.booting() && is_one_of(happened ? "net." : "driver. gpu.missing net. gdr. fleet.drift")) {
     return Onset::not_yet;
   }
-  if (happened) return Onset::at_once;
+  if (happened || is_one_of("fleet.silent")) return Onset::at_once;
   if (context.links_training() && is_one_of("nvlink.")) return Onset::not_yet;
   // A reset, which is what a pause is for, takes the GPU off the bus for a moment.
   if (context.node.driver.state == DriverState::paused && is_one_of("gpu. pcie.")) return Onset::not_yet;
@@ -139,7 +139,7 @@ const std::vector<RuleInfo>& rules() {
   return infos;
 }
 
-Report run_rules(const Evidence& evidence, const Policy& policy) {
+Report run_rules(const Evidence& evidence, const Policy& policy, std::string_view only) {
   Report report{.evidence = &evidence};
   const Fleet fleet(evidence.nodes);
   for (size_t place = 0; place < evidence.nodes.size(); ++place) {
@@ -148,6 +148,7 @@ Report run_rules(const Evidence& evidence, const Policy& policy) {
     const std::vector<Subject> logged = subjects_of_events(node);
     const Context context{node, policy, &evidence, &fleet, baseline_like(evidence, node), &jobs, &logged};
     for (const Rule& rule : rule_table()) {
+      if (!rule.id.starts_with(only)) continue;
       Outcome outcome =
           policy.disables(rule) ? not_applicable("it is switched off in the settings") : rule.judge(context);
       const Checked state = !outcome.findings.empty() ? Checked::found

@@ -125,10 +125,9 @@ void conclude(Report& report) {
   }
 
   if (report.worst) {
-    constexpr Verdict verdicts[] = {Verdict::hardware, Verdict::configuration, Verdict::placement, Verdict::code};
     const Finding& cause = report.findings.front();
 
-    report.verdict = verdicts[static_cast<size_t>(*cause.layer)];
+    report.verdict = verdict_of(*cause.layer);
     report.summary = summary_of(report, cause);
     if (cause.symptom && !path_was_checked(report)) {
       report.verdict = Verdict::unknown;

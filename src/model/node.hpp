@@ -6,6 +6,7 @@
 #include "model/job.hpp"
 #include "model/notice.hpp"
 #include "model/pci.hpp"
+#include "model/profile.hpp"
 
 namespace gpuvet {
 
@@ -56,6 +57,9 @@ struct Node {
   bool watched = false;
   bool learned = false;  // it is a baseline that nobody chose
   std::vector<Failure> failures;
+  std::map<std::string, std::string> labels;
+  std::optional<Profile> profile;    // at a hub, which does not hold what it comes from
+  std::optional<double> silent_for;  // seconds, at a hub
 
   // From saved output alone.
   bool labelled = false;  // its name is a folder's or a task's, and not the host's

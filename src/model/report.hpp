@@ -5,13 +5,17 @@
 
 namespace gpuvet {
 
-BOOST_DEFINE_ENUM_CLASS(Severity, info, warning, critical)
 BOOST_DEFINE_ENUM_CLASS(Layer, hardware, configuration, placement, code)
 BOOST_DEFINE_ENUM_CLASS(Verdict, hardware, configuration, placement, code, clean, unknown)
 BOOST_DEFINE_ENUM_CLASS(Segment, gpu_to_gpu, gpu_to_pcie, pcie_to_nic, nic_to_switch, fabric)
 BOOST_DEFINE_ENUM_CLASS(Shape, link, gpu, nvswitch, fabric)
 BOOST_DEFINE_ENUM_CLASS(Health, ok, unknown, degraded, failed)
 BOOST_DEFINE_ENUM_CLASS(Checked, passed, found, not_applicable, unknown)
+
+constexpr Verdict verdict_of(Layer layer) {
+  constexpr Verdict verdicts[] = {Verdict::hardware, Verdict::configuration, Verdict::placement, Verdict::code};
+  return verdicts[static_cast<size_t>(layer)];
+}
 
 // A thing at fault.
 struct Subject {

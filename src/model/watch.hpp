@@ -21,6 +21,7 @@ struct Entry {
   bool personal = false;             // the title names a process or a job
   std::vector<std::string> details;  // these may always do so
   IdSet gpus;
+  std::string node;  // in a hub's answers
 
   // Of a finding.
   std::string rule, finding;
@@ -78,6 +79,7 @@ struct Silence {
   double until = 0;
   std::vector<std::string> rules;  // all, if none is named
   std::string by, note;
+  std::vector<std::string> nodes;  // at a hub; all, if none is named
 };
 
 struct AgentStatus {

@@ -11,6 +11,7 @@ inline constexpr const char* this_program = "/proc/self/exe";
 struct Inheritance {
   std::vector<int> descriptors;  // ours that become its 0, 1, 2 and so on; -1 is /dev/null
   bool session = true;           // without ours it has no terminal to ask questions on, and gets no Ctrl-C
+  bool environment = true;
 };
 
 // Starts a program, found on PATH. Throws std::system_error.

@@ -46,9 +46,10 @@ struct Pipe {
 
 class Running {
  public:
-  explicit Running(const std::vector<std::string>& arguments)
-      : pid_(spawn(arguments,
-                   {.descriptors = {-1, output_.theirs.number(), errors_.theirs.number()}, .session = false})) {
+  explicit Running(const Command& command)
+      : pid_(spawn(command.arguments, {.descriptors = {command.input, output_.theirs.number(), errors_.theirs.number()},
+                                       .session = false,
+                                       .environment = command.environment})) {
     output_.theirs = Descriptor();
     errors_.theirs = Descriptor();
   }
@@ -95,7 +96,7 @@ Ran run(const Command& command) {
   const double deadline = now() + command.seconds;
   Ran ran;
   try {
-    Running running(command.arguments);
+    Running running(command);
     for (running.advance(ran); !ran.status && ran.stopped.empty();) {
       stop_if_interrupted();
       if (now() > deadline) {

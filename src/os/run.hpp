@@ -13,6 +13,8 @@ struct Command {
   std::vector<std::string> arguments;
   double seconds = 0;
   size_t most_output = size_t{64} << 20;
+  int input = -1;           // a descriptor
+  bool environment = true;  // without ours, it has none of its secrets
 };
 
 struct Ran {
@@ -24,7 +26,7 @@ struct Ran {
   std::string failure() const;
 };
 
-// The program has no input and no terminal. Past a limit it is killed, with its children.
+// The program has no terminal. Past a limit it is killed, with its children.
 Ran run(const Command& command);
 // Calls `done` with each command's place and result as it ends, never twice at once.
 void run_all(const std::vector<Command>& commands, size_t at_once, const std::function<void(size_t, Ran)>& done);

@@ -13,6 +13,7 @@ namespace json = boost::json;
 
 // Indented, with plain numbers and printable strings. Boost.JSON itself writes one line, and 41.5 as 4.15E1.
 std::string indented(const json::value& value, size_t depth = 0);
+void append_compact(const json::value& value, std::string& text);
 
 template <class Value>
 json::value to_json(const Value& value) {
@@ -40,6 +41,8 @@ json::array to_json(const Items& items, Convert convert) {
   return converted;
 }
 
+json::object fix_json(const Fix& fix);
+json::object ack_json(const Ack& ack);
 json::object node_json(const Node& node, const Matrix& matrix);
 
 }  // namespace gpuvet::present

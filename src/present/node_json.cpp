@@ -185,6 +185,7 @@ json::object node_json(const Node& node, const Matrix& matrix) {
         {"name", node.nics[i].nic}, {"paths", to_json(node.nics[i].to_gpu)}, {"health", to_json(matrix.nics[i])}});
   }
   json::object object{{"name", node.name}, {"time", node.live ? to_json(utc(node.time.seconds)) : json::value()}};
+  if (!node.labels.empty()) object["labels"] = map_json(node.labels);
   object["driver"] = driver_json(node.driver);
   object["host"] = host_json(node.host);
   object["nccl"] = nccl_json(node);

@@ -9,7 +9,7 @@ json::object finding_json(const Report& report, const Finding& finding) {
   subjects.reserve(finding.subjects.size() + finding.parts.size());
   for (const Subject& subject : finding.subjects) subjects.push_back(subject.label);
   for (const std::string& part : finding.parts) add_once(subjects, part);
-  const Fix& fix = finding.fix;
+
   json::object object{{"id", finding.id},
                       {"rule", finding.rule},
                       {"severity", to_json(finding.severity)},
@@ -22,20 +22,14 @@ json::object finding_json(const Report& report, const Finding& finding) {
                       {"shape", to_json(finding.shape)},
                       {"incident", finding.incident},
                       {"page", finding.page},
-                      {"fix", json::object{{"steps", to_json(fix.steps)},
-                                           {"commands", to_json(fix.commands)},
-                                           {"disruption", fix.disruption},
-                                           {"verify", fix.verify}}}};
+                      {"fix", fix_json(finding.fix)}};
   if (const auto& life = finding.life) {
     object["life"] = json::object{{"opened", utc(life->opened)},
                                   {"clearing", life->clearing},
                                   {"silenced", life->silenced},
                                   {"jobs", to_json(life->jobs)}};
   }
-  if (const auto& ack = finding.acknowledged) {
-    object["acknowledged"] = json::object{
-        {"by", ack->by}, {"note", ack->note}, {"until", ack->until ? to_json(utc(*ack->until)) : json::value()}};
-  }
+  if (finding.acknowledged) object["acknowledged"] = ack_json(*finding.acknowledged);
   return object;
 }
 
@@ -52,6 +46,17 @@ json::object coverage_json(const Report& report, const Coverage& coverage) {
 }
 
 }  // namespace
+
+json::object fix_json(const Fix& fix) {
+  return {{"steps", to_json(fix.steps)},
+          {"commands", to_json(fix.commands)},
+          {"disruption", fix.disruption},
+          {"verify", fix.verify}};
+}
+
+json::object ack_json(const Ack& ack) {
+  return {{"by", ack.by}, {"note", ack.note}, {"until", ack.until ? to_json(utc(*ack.until)) : json::value()}};
+}
 
 void write_report_json(const Report& report, const std::function<void(std::string_view)>& write) {
   const Evidence& evidence = *report.evidence;

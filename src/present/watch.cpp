@@ -20,6 +20,7 @@ json::object entry_json(const Entry& entry) {
                       {"title", entry.title},
                       {"details", to_json(entry.details)},
                       {"gpus", json::array(entry.gpus.begin(), entry.gpus.end())}};
+  if (!entry.node.empty()) object["node"] = entry.node;
   if (!entry.finding.empty()) object.insert({{"rule", entry.rule}, {"finding", entry.finding}, {"page", entry.page}});
   if (entry.event) {
     object.insert({{"event", to_json(entry.event)},
@@ -136,6 +137,19 @@ std::string signals_json() {
     }
   }
   return indented(json::object{{"schema", 1}, {"signals", std::move(all)}});
+}
+
+std::string texts_json(const std::vector<std::pair<std::string_view, std::string_view>>& texts) {
+  return indented(json::object(texts.begin(), texts.end()));
+}
+
+std::string tokens_text(const std::vector<Grant>& grants, const TimeText& time, const Style& style) {
+  Page page(style);
+  for (const Grant& grant : grants) {
+    page.write(fmt::format("{:<9} {}  ", name_of(grant.role), time(grant.created)), Ink::faint).write(grant.name);
+    page.write(grant.revoked ? "  revoked" : "", Ink::yellow).end_line();
+  }
+  return page.take();
 }
 
 std::string error_json(std::string_view message) { return indented(json::object{{"error", message}}); }

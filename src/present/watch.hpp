@@ -4,7 +4,7 @@
 
 #include <functional>
 
-#include "model/watch.hpp"
+#include "model/fleet.hpp"
 #include "present/page.hpp"
 
 namespace gpuvet::present {
@@ -18,6 +18,8 @@ std::string status_text(const AgentStatus& status, const TimeText& time, const S
 std::string status_json(const AgentStatus& status);
 std::string series_json(Scope scope, const Signal& signal, const std::vector<Series>& series);
 std::string signals_json();
+std::string texts_json(const std::vector<std::pair<std::string_view, std::string_view>>& texts);
+std::string tokens_text(const std::vector<Grant>& grants, const TimeText& time, const Style& style);
 std::string error_json(std::string_view message);
 
 }  // namespace gpuvet::present

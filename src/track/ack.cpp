@@ -15,9 +15,11 @@ std::string key_of(const Subject& subject) {
   return subject.personal ? fmt::format("#{:08x}", checksum.checksum()) : subject.key;
 }
 
-Ack ack_of(const Report& report, const Finding& finding, const AckRequest& request, double now) {
+}  // namespace
+
+Ack ack_of(const std::string& node, const Finding& finding, const AckRequest& request, double now) {
   Ack ack{.id = finding.id,
-          .node = report.evidence->nodes[finding.node].name,
+          .node = node,
           .rule = finding.rule,
           .title = finding.personal ? "A finding about a process or a job." : finding.title,
           .severity = finding.severity,
@@ -28,8 +30,6 @@ Ack ack_of(const Report& report, const Finding& finding, const AckRequest& reque
   for (const Subject& subject : finding.subjects) ack.subjects.push_back(key_of(subject));
   return ack;
 }
-
-}  // namespace
 
 std::vector<Ack> acknowledge(const AckRequest& request, std::initializer_list<const Report*> reports, double now,
                              std::vector<Ack>& acks) {
@@ -42,7 +42,7 @@ std::vector<Ack> acknowledge(const AckRequest& request, std::initializer_list<co
         // A cause takes with it what follows from it.
         if ((!named && !(finding.explained && has(chosen, finding.incident))) || has(chosen, finding.id)) continue;
         chosen.push_back(finding.id);
-        added.push_back(ack_of(*report, finding, request, now));
+        added.push_back(ack_of(report->evidence->nodes[finding.node].name, finding, request, now));
         if (!named) added.back().cause = finding.incident;
       }
     }
@@ -77,15 +77,17 @@ bool names(const Ack& ack, const Subject& subject) {
 
 bool expired(const Ack& ack, double now) { return ack.until && *ack.until <= now; }
 
+void apply(const std::vector<Ack>& acks, double now, const std::string& node, Finding& finding) {
+  const auto covers = [&](const Ack& ack) {
+    return !expired(ack, now) && ack.node == node && ack.rule == finding.rule && ack.severity >= finding.severity &&
+           ack.occurrence == finding.occurrence &&
+           std::ranges::all_of(finding.subjects, [&](const Subject& subject) { return names(ack, subject); });
+  };
+  if (const auto ack = std::ranges::find_if(acks, covers); ack != acks.end()) finding.acknowledged = *ack;
+}
+
 void apply(const std::vector<Ack>& acks, double now, Report& report) {
-  for (Finding& finding : report.findings) {
-    const auto covers = [&](const Ack& ack) {
-      return !expired(ack, now) && ack.node == report.evidence->nodes[finding.node].name && ack.rule == finding.rule &&
-             ack.severity >= finding.severity && ack.occurrence == finding.occurrence &&
-             std::ranges::all_of(finding.subjects, [&](const Subject& subject) { return names(ack, subject); });
-    };
-    if (const auto ack = std::ranges::find_if(acks, covers); ack != acks.end()) finding.acknowledged = *ack;
-  }
+  for (Finding& finding : report.findings) apply(acks, now, report.evidence->nodes[finding.node].name, finding);
 }
 
 }  // namespace gpuvet::track

@@ -2,7 +2,7 @@
 
 // A finding's life. These are pure steps: time comes in as a value.
 
-#include "model/watch.hpp"
+#include "model/fleet.hpp"
 
 namespace gpuvet::track {
 
@@ -35,5 +35,6 @@ void show_open(const std::vector<Tracked>& lives, const Step& step, Report& repo
 
 // The alerts that fire now, from those that did and the concluded report. True if they differ in more than evidence.
 bool update_alerts(std::vector<Firing>& alerts, const Report& report, double wall);
+bool update_alerts(std::vector<Firing>& alerts, const FleetView& fleet);
 
 }  // namespace gpuvet::track

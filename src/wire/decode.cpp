@@ -22,7 +22,7 @@ class Decoder {
 
   template <class Value>
   void get(const json::value& from, std::optional<Value>& value) {
-    get(from, value.emplace());
+    if (!from.is_null()) get(from, value.emplace());
   }
 
   template <class Value>
@@ -142,6 +142,7 @@ Value decode(std::string_view text) {
   json::monotonic_resource memory;
   Value value;
   Decoder().get(parse(text, memory), value);
+  if constexpr (std::is_same_v<Value, std::vector<Node>>) std::ranges::for_each(value, check_shape);
   return value;
 }
 

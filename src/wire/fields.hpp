@@ -4,7 +4,7 @@
 
 #include <boost/describe/class.hpp>
 
-#include "model/watch.hpp"
+#include "model/fleet.hpp"
 
 namespace gpuvet {
 
@@ -44,10 +44,13 @@ BOOST_DESCRIBE_STRUCT(Event, (),
                        most_in_a_minute, first, last, first_stamp, last_stamp, boot, date, source, last_line, user,
                        over))
 BOOST_DESCRIBE_STRUCT(Failure, (), (part, links, rule, time))
+BOOST_DESCRIBE_STRUCT(Trait, (), (value, severity))
+BOOST_DESCRIBE_STRUCT(Measure, (), (value, floor, low_is_bad, severity))
+BOOST_DESCRIBE_STRUCT(Profile, (), (hardware, traits, measures))
 BOOST_DESCRIBE_STRUCT(Seen, (), (pci, numa, ports, processes, log, log_has_gap))
 BOOST_DESCRIBE_STRUCT(Node, (),
                       (name, live, time, seen, host, driver, gpus, pairs, nics, pci, ports, processes, events, settings,
-                       watched, learned, failures))
+                       watched, learned, failures, labels, profile, silent_for))
 BOOST_DESCRIBE_STRUCT(Ack, (), (id, node, rule, title, cause, subjects, severity, occurrence, until, by, note))
 
 BOOST_DESCRIBE_STRUCT(Entry, (),
@@ -58,9 +61,10 @@ BOOST_DESCRIBE_ENUM(Mark::Over, any, nvlink, pcie)
 BOOST_DESCRIBE_STRUCT(Subject, (), (title, label, key, gpu, pci, uuid, personal))
 BOOST_DESCRIBE_STRUCT(Fix, (), (steps, commands, disruption, verify))
 BOOST_DESCRIBE_STRUCT(Mark, (), (health, gpu, peer, nic, over))
+BOOST_DESCRIBE_STRUCT(Life, (), (episode, opened, clearing, silenced, jobs))
 BOOST_DESCRIBE_STRUCT(Finding, (),
                       (severity, title, subjects, evidence, fix, marks, layer, segment, shape, parts, symptom, personal,
-                       occurrence, rule, id))
+                       names_node, occurrence, rule, id, incident, page, acknowledged, life))
 BOOST_DESCRIBE_STRUCT(Gap, (), (reason, command, device))
 BOOST_DESCRIBE_STRUCT(Tracked, (), (subject, finding, blind_spots, episode, opened, jobs, counted_in))
 BOOST_DESCRIBE_STRUCT(Alert, (),
@@ -68,12 +72,22 @@ BOOST_DESCRIBE_STRUCT(Alert, (),
 BOOST_DESCRIBE_STRUCT(Firing, (), (alert, episodes))
 BOOST_DESCRIBE_STRUCT(XidCount, (), (device, code, count, last))
 BOOST_DESCRIBE_STRUCT(EventBook, (), (boot_id, sequence, has_gap, events, xids))
-BOOST_DESCRIBE_STRUCT(Silence, (), (until, rules, by, note))
+BOOST_DESCRIBE_STRUCT(Silence, (), (until, rules, by, note, nodes))
 BOOST_DESCRIBE_STRUCT(Controls, (), (silence, paused_until, paused_in, stopped))
 BOOST_DESCRIBE_STRUCT(AckRequest, (), (ids, by, note, seconds, undo))
 BOOST_DESCRIBE_STRUCT(SourceStatus, (), (name, ok, age, interval, seconds, error))
 BOOST_DESCRIBE_STRUCT(AgentStatus, (),
                       (version, started, stalled, paused_until, silence, baseline_learned, sources, xids))
+
+BOOST_DESCRIBE_STRUCT(Digest, (),
+                      (node, verdict, summary, findings, jobs, domain, paused, silenced, interval, clock_ahead, shape))
+BOOST_DESCRIBE_STRUCT(Push, (), (protocol, time, digest, stream, first, count, oldest))
+BOOST_DESCRIBE_STRUCT(Receipt, (), (stream, received, stored, wants_digest))
+BOOST_DESCRIBE_STRUCT(Join, (), (node, token))
+BOOST_DESCRIBE_STRUCT(IncidentAck, (), (incident, note, seconds, undo))
+BOOST_DESCRIBE_STRUCT(SilenceRequest, (), (nodes, rules, seconds, note, undo))
+BOOST_DESCRIBE_STRUCT(Grant, (), (name, role, created, expires, revoked))
+BOOST_DESCRIBE_STRUCT(KnownNode, (), (digest, heard, silent))
 
 }  // namespace gpuvet
 
@@ -81,5 +95,6 @@ BOOST_DESCRIBE_STRUCT(AgentStatus, (),
 #define WIRE_VALUES(EACH) \
   EACH(Node) EACH(Entry) EACH(EventBook) EACH(Controls) EACH(Silence) EACH(AckRequest) EACH(AgentStatus) \
   EACH(std::vector<Node>) EACH(std::vector<Entry>) EACH(std::vector<Ack>) EACH(std::vector<Tracked>) \
-  EACH(std::vector<Failure>) EACH(std::vector<Firing>) EACH(std::vector<Alert>)
+  EACH(std::vector<Failure>) EACH(std::vector<Firing>) EACH(std::vector<Alert>) EACH(std::vector<Grant>) \
+  EACH(Push) EACH(Receipt) EACH(Join) EACH(IncidentAck) EACH(SilenceRequest) EACH(Grant) EACH(KnownNode) EACH(Texts)
 // clang-format on

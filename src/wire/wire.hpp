@@ -12,6 +12,8 @@ namespace gpuvet::wire {
 inline constexpr int format_version = 1;
 inline constexpr std::string_view snapshot_marker = "\"gpuvet_snapshot\"", acks_marker = "\"gpuvet_acks\"";
 
+using Texts = std::map<std::string, std::string>;
+
 struct Malformed : std::runtime_error {
   using std::runtime_error::runtime_error;
 };

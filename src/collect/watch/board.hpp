@@ -8,6 +8,7 @@
 
 #include "collect/watch/pace.hpp"
 #include "collect/watch/watcher.hpp"
+#include "os/shared.hpp"
 #include "os/time.hpp"
 
 namespace gpuvet::collect {
@@ -20,24 +21,6 @@ BOOST_DEFINE_ENUM_CLASS(Feed, nvlink, nvlink_counters, gpu, gpu_processes, gpu_s
 namespace phase {
 inline constexpr double gpus = 0, host = 0.6, ports = 0.7, placement = 0.9;
 }
-
-// What one thread tells another.
-template <class Value>
-class Shared {
- public:
-  void set(Value value) {
-    const std::lock_guard lock(mutex_);
-    value_ = std::move(value);
-  }
-  Value get() const {
-    const std::lock_guard lock(mutex_);
-    return value_;
-  }
-
- private:
-  mutable std::mutex mutex_;
-  Value value_;
-};
 
 // What the kernel says of the driver.
 struct Module {
@@ -85,8 +68,8 @@ class Board {
   os::Bell posted, gpus_wanted;
   std::atomic<bool> paused = false, attached = false, resting = false, hurried = false, resumed = false,
                     manages_nvswitches = false, several_numa_nodes = false;
-  Shared<Module> module;
-  Shared<Listing> listing;
+  os::Shared<Module> module;
+  os::Shared<Listing> listing;
   std::optional<double> booted, driver_back;  // on the steady clock; only the owner of the node uses them
 
  private:

@@ -15,6 +15,8 @@ constexpr Threshold least_nodes{"outlier_nodes", 5, "Like nodes that it takes to
 constexpr Threshold repeat_count{"repeat_failures", 3, "Failures of one part that make it a repeat offender"};
 constexpr Threshold repeat_days{"repeat_days", 30, "Days in which those failures are counted"};
 
+constexpr Threshold silence{"silent_seconds", 300, "Time without a report after which a hub counts a node as silent"};
+
 std::string node_name(const Context& context) {
   const bool alone = context.evidence->nodes.size() == 1;
   return !context.node.name.empty() ? context.node.name
@@ -197,6 +199,21 @@ Outcome repeat(const Context& context) {
   return context.node.gpus.empty() ? outcome + without_gpus(context) : outcome;
 }
 
+Outcome silent(const Context& context) {
+  const Node& node = context.node;
+  if (!node.silent_for) return not_applicable("only a hub can miss a node");
+  if (*node.silent_for == 0 || *node.silent_for < context.policy[silence]) return passed();
+  Finding finding{Severity::warning,
+                  fmt::format("{} has stopped reporting", node_name(context)),
+                  {named("the node")},
+                  {fmt::format("Its last report came at {}", utc(node.time.seconds - *node.silent_for))},
+                  {.steps = {"See whether the node is up, and on it whether the agent runs and reaches the hub.",
+                             "If it is gone for good, run gpuvet token --remove node:NAME on the hub."},
+                   .commands = {"gpuvet status"}}};
+  finding.names_node = finding.symptom = true;
+  return found(std::move(finding));
+}
+
 }  // namespace
 
 Rules fleet_rules() {
@@ -218,6 +235,12 @@ Rules fleet_rules() {
         "Heat and power; what follows from one fault; faults during a silence.",
         {&repeat_count, &repeat_days}},
        repeat},
+      {{"fleet.silent",
+        Layer::configuration,
+        "A node has stopped reporting to its hub.",
+        "The time that the hub itself was away.",
+        {&silence}},
+       silent},
   };
 }
 

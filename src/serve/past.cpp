@@ -1,9 +1,9 @@
-#include "agent/past.hpp"
+#include "serve/past.hpp"
 
 #include "diagnose/diagnose.hpp"
 #include "wire/wire.hpp"
 
-namespace gpuvet::agent {
+namespace gpuvet::serve {
 
 std::vector<Node> nodes_of(const Evidence& evidence) {
   std::vector<Node> nodes{evidence.nodes.at(0)};
@@ -12,8 +12,9 @@ std::vector<Node> nodes_of(const Evidence& evidence) {
 }
 
 Evidence evidence_of(std::vector<Node> nodes) {
+  if (nodes.empty()) throw wire::Malformed("it holds no node");
   Evidence evidence;
-  evidence.nodes.push_back(std::move(nodes.at(0)));
+  evidence.nodes.push_back(std::move(nodes[0]));
   if (nodes.size() > 1) evidence.baselines.push_back(std::move(nodes[1]));
   return evidence;
 }
@@ -31,9 +32,14 @@ std::string scene_of(const Evidence& evidence) {
 }
 
 Evidence evidence_at(const store::History& history, double time) {
-  const std::optional<store::Scene> scene = history.scene_at(time);
+  return evidence_at(history.scene_at(time), time,
+                     [&](Node& node, double span) { return history.replay(node, time, span); });
+}
+
+Evidence evidence_at(const std::optional<store::Scene>& scene, double time,
+                     const std::function<std::optional<double>(Node&, double span)>& replay) {
   Evidence evidence = scene ? evidence_of(wire::decode<std::vector<Node>>(scene->text)) : Evidence{};
-  const auto sampled = scene ? history.replay(evidence.nodes[0], time, 1.5 * sliding_span) : std::nullopt;
+  const auto sampled = scene ? replay(evidence.nodes[0], 1.5 * sliding_span) : std::nullopt;
   if (!sampled) {
     throw NoRecord(fmt::format("the agent was not recording at {}; gpuvet history shows when it ran", utc(time)));
   }
@@ -74,4 +80,4 @@ void keep_public(std::vector<Entry>& entries) {
   for (Entry& entry : entries) entry.details.clear();
 }
 
-}  // namespace gpuvet::agent
+}  // namespace gpuvet::serve

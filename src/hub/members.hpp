@@ -1,0 +1,48 @@
+#pragma once
+
+#include <mutex>
+
+#include "model/fleet.hpp"
+#include "store/fleet.hpp"
+
+namespace gpuvet::hub {
+
+// The last word of each node. Any thread may call it, and nothing here waits for a disk but `save`.
+class Members {
+ public:
+  explicit Members(store::Ledger& ledger);
+
+  // False if the node reports too often.
+  bool allows(const std::string& node);
+  struct Heard {
+    bool wants_digest = false, changed = false;
+  };
+  Heard hear(const std::string& node, std::optional<Digest> digest);
+  void remove(const std::string& node);
+
+  // Seconds; nothing if it never reported.
+  std::optional<double> silent_for(const std::string& node) const;
+  // By name, and without findings.
+  std::vector<FleetNode> list();
+  void save();
+
+ private:
+  struct Member {
+    std::shared_ptr<const Digest> digest;
+    double heard = 0;  // on the steady clock
+    bool silent = false, unsaved = false;
+    bool current = false;  // its digest is not from before a restart
+    double allowance = 0, asked = -1e9;
+  };
+
+  store::Ledger& ledger_;
+  mutable std::mutex mutex_;
+  std::map<std::string, Member, std::less<>> members_;
+  std::vector<std::string> removed_;
+};
+
+// Throws Refusal for one that no agent would send.
+void validate(const Digest& digest);
+bool is_node_name(std::string_view name);
+
+}  // namespace gpuvet::hub
