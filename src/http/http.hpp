@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -47,8 +48,14 @@ struct Response {
 // Each holds for TCP, for the Unix socket, and apart from that, for root and this user on the Unix socket.
 struct Limits {
   double request_seconds = 5, response_seconds = 30, idle_seconds = 90;
-  size_t connections = 64;
-  size_t unsent_bytes = size_t{4} << 20;  // of responses, besides the largest
+  size_t connections = 64;  // the limit on open files is raised to fit; where it cannot be, there are fewer
+  size_t unsent_bytes = size_t{4} << 20;     // of responses, besides the largest
+  size_t unhandled_bytes = size_t{8} << 20;  // of admitted requests, besides the largest, which beyond that gets 503
+  // A body that may be larger than 64 KiB has as long as it takes, until it falls `request_seconds` behind this pace.
+  double body_bytes_per_second = 16 << 10;
+  // At once. A slow path gets only some of the threads, so that others are answered meanwhile.
+  size_t handlers = 6, handlers_for_path = 2;
+  std::set<std::string, std::less<>> urgent_paths;  // each has its `handlers_for_path` apart from `handlers`
 };
 
 struct Listeners {
@@ -57,7 +64,8 @@ struct Listeners {
   std::string socket;            // a Unix socket that every user may connect to; empty for none
   Limits limits;
   // Sees a request before its body is read, and must be quick. It gives the most bytes that the body may have, or a
-  // response that refuses it. Without it, that is 64 KiB.
+  // response that refuses it. Without it, that is 64 KiB. A connection that has sent a request which was
+  // allowed a body is among the last to be evicted, so give 0 to callers who are not known.
   std::function<std::variant<size_t, Response>(const Request&)> admit;
 };
 
@@ -69,7 +77,7 @@ class Server {
   ~Server();
 
   static bool is_loopback(const std::string& address);  // as in Listeners; throws Error
-  std::string url() const;  // "http://127.0.0.1:9747"
+  std::string url() const;                              // "http://127.0.0.1:9747"
 
  private:
   struct Parts;

@@ -16,7 +16,7 @@ using beast::http::field;
 using Text = beast::string_view;
 
 constexpr unsigned http_1_1 = 11;
-constexpr size_t largest_request_header = size_t{16} << 10, largest_request_body = size_t{64} << 10;
+constexpr size_t largest_request_header = size_t{16} << 10;
 constexpr size_t largest_response_header = size_t{64} << 10;
 // Of headers, and of query parameters: each takes a hundred bytes of memory, however short it is.
 constexpr size_t most_fields = 100;
@@ -34,7 +34,16 @@ class Collector : public beast::http::basic_parser<IsRequest> {
     this->body_limit(largest_body);
   }
 
+  void limit_body(size_t largest) {
+    largest_body_ = largest;
+    this->body_limit(largest);
+    if (this->content_length().value_or(0) > largest) throw too_large();
+  }
+
+  size_t bytes_held() const { return header_size_ + body.size(); }
+
   // Removes what it could use from the front of `unread`. True if that ends the message.
+  // It pauses after the head of a request.
   bool consume(std::string& unread) {
     size_t used = 0;
     error_code error;
@@ -43,6 +52,7 @@ class Collector : public beast::http::basic_parser<IsRequest> {
       const size_t step = this->put(boost::asio::const_buffer(unread.data() + used, unread.size() - used), error);
       used += step;
       if (in_header) header_size_ += step;
+      if (IsRequest && in_header && this->is_header_done()) break;
     }
     unread.erase(0, used);
 
@@ -52,14 +62,14 @@ class Collector : public beast::http::basic_parser<IsRequest> {
     if (error == beast::http::error::header_limit || std::max(held, header_size_) > largest_header_) {
       throw BadMessage(431, "the header is too large");
     }
-    if (error == beast::http::error::body_limit) {
-      throw BadMessage(413, "the body is larger than " + std::to_string(largest_body_) + " bytes");
-    }
+    if (error == beast::http::error::body_limit) throw too_large();
     if (error && !starved) throw BadMessage(400, "malformed HTTP: " + error.message());
     return this->is_done();
   }
 
  private:
+  BadMessage too_large() const { return {413, "the body is larger than " + std::to_string(largest_body_) + " bytes"}; }
+
   void on_request_impl(beast::http::verb, Text name, Text path_and_query, int, error_code&) override {
     method = name;
     target = path_and_query;
@@ -141,39 +151,71 @@ std::string base64(std::string_view text) {
 
 class RequestReader::Parser : public Collector<true> {
  public:
-  Parser() : Collector(largest_request_header, largest_request_body) {}
+  Request request;
+  bool is_body_allowed = false;
+
+  Parser() : Collector(largest_request_header, SIZE_MAX) {}
+
+  void interpret_head() {
+    // Beast takes a request in an unknown coding to have no body, which would then pass for the next request.
+    const auto coding = headers.find("transfer-encoding");
+    if (coding != headers.end() && (!chunked() || lower_case(coding->second) != "chunked")) {
+      throw BadMessage(400, "the only transfer encoding is chunked");
+    }
+    const std::string_view whole = target, path = whole.substr(0, whole.find('?'));
+    auto query = parse_query(whole.substr(std::min(path.size() + 1, whole.size())), most_fields);
+    if (!path.starts_with('/') || !query) throw BadMessage(400, "malformed path or query");
+    request = {method, std::string(path), std::move(*query), std::move(headers)};
+  }
 };
 
-RequestReader::RequestReader() : parser_(std::make_unique<Parser>()) {}
+RequestReader::RequestReader() = default;
 RequestReader::~RequestReader() = default;
 
-bool RequestReader::feed(std::string_view bytes) { return parser_->consume(unread_.append(bytes)); }
+RequestReader::Progress RequestReader::feed(std::string_view bytes) {
+  unread_.append(bytes);
+  if (!has_begun()) return Progress::partial;
+  if (!parser_) parser_ = std::make_unique<Parser>();
+  const bool is_whole = parser_->consume(unread_);
+  if (parser_->is_body_allowed) return is_whole ? Progress::whole : Progress::partial;
+  if (!parser_->is_header_done()) return Progress::partial;
+  parser_->interpret_head();
+  return Progress::head;
+}
 
-bool RequestReader::has_begun() const { return parser_->got_some() || !unread_.empty(); }
+bool RequestReader::has_begun() const { return parser_ || !unread_.empty(); }
+
+size_t RequestReader::bytes_held() const { return unread_.size() + (parser_ ? parser_->bytes_held() : 0); }
 
 bool RequestReader::take_expectation() {
-  if (!parser_->is_header_done()) return false;
-  const auto expectation = parser_->headers.extract("expect");
+  if (!parser_) return false;
+  const auto expectation = parser_->request.headers.extract("expect");
   return expectation && lower_case(expectation.mapped()) == "100-continue";
 }
 
 Manner RequestReader::manner() const {
+  if (!parser_) return {};
   return {.head_only = parser_->method == "HEAD", .keep_alive = parser_->is_done() && parser_->keep_alive()};
 }
 
+void RequestReader::allow_body(size_t largest) {
+  parser_->limit_body(largest);
+  parser_->is_body_allowed = true;
+}
+
+Request& RequestReader::head() { return parser_->request; }
+
 Request RequestReader::take() {
-  const auto parsed = std::exchange(parser_, std::make_unique<Parser>());
+  const auto parsed = std::move(parser_);
   unread_.shrink_to_fit();
-  // Beast takes a request in an unknown coding to have no body, which would then pass for the next request.
-  const auto coding = parsed->headers.find("transfer-encoding");
-  if (coding != parsed->headers.end() && (!parsed->chunked() || lower_case(coding->second) != "chunked")) {
-    throw BadMessage(400, "the only transfer encoding is chunked");
-  }
-  const std::string_view target = parsed->target, path = target.substr(0, target.find('?'));
-  auto query = parse_query(target.substr(std::min(path.size() + 1, target.size())), most_fields);
-  if (!path.starts_with('/') || !query) throw BadMessage(400, "malformed path or query");
-  return {std::move(parsed->method), std::string(path), std::move(*query), std::move(parsed->headers),
-          std::move(parsed->body)};
+  parsed->request.body = std::move(parsed->body);
+  return std::move(parsed->request);
+}
+
+void RequestReader::abandon() {
+  parser_.reset();
+  unread_.clear();
+  unread_.shrink_to_fit();
 }
 
 class ResponseReader::Parser : public Collector<false> {
@@ -207,7 +249,9 @@ Response ResponseReader::take() {
           std::move(parser_->headers)};
 }
 
-std::string request_head(const Url& url, const Call& call) {
+bool ResponseReader::allows_another() const { return parser_->keep_alive() && unread_.empty(); }
+
+std::string request_head(const Url& url, const Call& call, bool keep_alive) {
   if (!is_token(call.method)) throw Error("the method is not valid");
   if (!url.target.starts_with('/') || !is_visible_ascii(url.target)) throw Error("the path or query is not valid");
   Head head;
@@ -216,7 +260,7 @@ std::string request_head(const Url& url, const Call& call) {
   if (!url.credentials.empty()) head.set("Authorization", "Basic " + base64(url.credentials));
   for (const auto& [name, value] : call.headers) head.set(name, value);
   const bool bodiless = call.body.empty() && (call.method == "GET" || call.method == "HEAD");
-  head.frame(bodiless ? std::nullopt : std::optional(call.body.size()), false);
+  head.frame(bodiless ? std::nullopt : std::optional(call.body.size()), keep_alive);
   return head.as_request(call.method, url.target);
 }
 
@@ -233,6 +277,12 @@ std::string response_head(const Response& response, bool keep_alive) {
 }
 
 std::string continue_head() { return Head().as_response(100); }
+
+bool join_if_small(std::string& head, std::string_view body) {
+  constexpr size_t small = size_t{8} << 10;
+  if (body.size() <= small) head.append(body);
+  return body.size() <= small;
+}
 
 bool allows_body(int status) { return status != 204 && status != 304; }
 

@@ -20,20 +20,31 @@ struct Manner {
 // The requests of one connection, in turn.
 class RequestReader {
  public:
+  enum class Progress { partial, head, whole };
+
   RequestReader();
   ~RequestReader();
 
-  // Whether a whole request is there. Bytes beyond it are kept for the next. Throws BadMessage.
-  bool feed(std::string_view bytes);
+  // Stops at the end of the head until `allow_body` is called. Bytes beyond a whole request are kept for the next.
+  // Throws BadMessage.
+  Progress feed(std::string_view bytes);
   bool has_begun() const;
+  size_t bytes_held() const;
   // Whether the client waits for "100 Continue" before it sends the body. True once.
   bool take_expectation();
   Manner manner() const;
+
+  // These two are for when the head is there. Throws BadMessage if the body is announced to be larger.
+  void allow_body(size_t largest);
+  Request& head();
+
   Request take();
+  // Frees all that it holds.
+  void abandon();
 
  private:
   class Parser;
-  std::unique_ptr<Parser> parser_;
+  std::unique_ptr<Parser> parser_;  // only during a request, so that an idle connection is small
   std::string unread_;
 };
 
@@ -47,6 +58,8 @@ class ResponseReader {
   // The connection has ended. Throws BadMessage if that cuts the response short.
   void feed_end();
   Response take();
+  // Whether the connection can carry another request.
+  bool allows_another() const;
 
  private:
   class Parser;
@@ -57,10 +70,12 @@ class ResponseReader {
 };
 
 // All that goes before the body. These throw Error rather than write a header that could pass for two.
-std::string request_head(const Url& url, const Call& call);
+std::string request_head(const Url& url, const Call& call, bool keep_alive);
 std::string response_head(const Response& response, bool keep_alive);
 std::string continue_head();
 
+// Appends a small body to its head, so that they go as one TLS record. False if it is not small.
+bool join_if_small(std::string& head, std::string_view body);
 bool allows_body(int status);
 
 }  // namespace gpuvet::http

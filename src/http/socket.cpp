@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -12,6 +13,7 @@
 
 #include <algorithm>
 #include <array>
+#include <climits>
 #include <cstring>
 #include <future>
 #include <thread>
@@ -22,6 +24,8 @@ namespace {
 
 // Left alone, the kernel takes megabytes for each client that does not read.
 constexpr int most_unsent_in_kernel = 128 << 10;
+// A fleet comes back all at once after a restart. The kernel cuts this to net.core.somaxconn.
+constexpr int longest_backlog = USHRT_MAX;
 
 struct Address {
   sockaddr_storage storage{};
@@ -70,6 +74,26 @@ Resolution resolve_before(const Authority& authority, Clock::time_point deadline
 
 Descriptor new_socket(int family) {
   return Descriptor(::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+Address listening_address(const std::string& address) {
+  const std::string failure = "cannot listen on " + address;
+  auto authority = Authority::parse(address);
+  if (!authority || authority->port.empty()) {
+    throw Error(failure + ": expected an address and a port, such as 127.0.0.1:9747, [::1]:9747 or :9747");
+  }
+  if (authority->host.empty()) authority->host = new_socket(AF_INET6) ? "::" : "0.0.0.0";
+  const Resolution found = resolve(*authority);
+  if (found.error != 0) throw Error(failure + ": " + ::gai_strerror(found.error));
+  // Where a name has both, IPv4 is the one that every client tries.
+  return *std::ranges::min_element(found.addresses, {}, &Address::family);
+}
+
+// An IPv6 socket sees 10.0.0.1 as ::ffff:10.0.0.1.
+std::string unmapped_host(Address& address) {
+  constexpr std::string_view mapped = "::ffff:";
+  const std::string host = authority_of(address).host;
+  return host.substr(host.starts_with(mapped) && host.find('.') != std::string::npos ? mapped.size() : 0);
 }
 
 void set_option(const Descriptor& socket, int level, int name, int value) {
@@ -128,16 +152,7 @@ Descriptor::~Descriptor() {
 
 Descriptor listen_tcp(const std::string& address) {
   const std::string failure = "cannot listen on " + address;
-  auto authority = Authority::parse(address);
-  if (!authority || authority->port.empty()) {
-    throw Error(failure + ": expected an address and a port, such as 127.0.0.1:9747, [::1]:9747 or :9747");
-  }
-  if (authority->host.empty()) authority->host = new_socket(AF_INET6) ? "::" : "0.0.0.0";
-  Resolution found = resolve(*authority);
-  if (found.error != 0) throw Error(failure + ": " + ::gai_strerror(found.error));
-  // Where a name has both, IPv4 is the one that every client tries.
-  Address& chosen = *std::ranges::min_element(found.addresses, {}, &Address::family);
-
+  Address chosen = listening_address(address);
   Descriptor socket = new_socket(chosen.family());
   if (!socket) throw system_failure(failure);
   set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
@@ -145,7 +160,7 @@ Descriptor listen_tcp(const std::string& address) {
   // Accepted sockets inherit these.
   set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
   set_option(socket, IPPROTO_TCP, TCP_NOTSENT_LOWAT, most_unsent_in_kernel);
-  if (::bind(socket.number(), chosen.data(), chosen.size) != 0 || ::listen(socket.number(), SOMAXCONN) != 0) {
+  if (::bind(socket.number(), chosen.data(), chosen.size) != 0 || ::listen(socket.number(), longest_backlog) != 0) {
     throw system_failure(failure);
   }
   return socket;
@@ -205,11 +220,26 @@ Authority bound_address(int socket) {
   return authority_of(address);
 }
 
+bool is_loopback_address(const std::string& address) {
+  Address chosen = listening_address(address);
+  const std::string host = unmapped_host(chosen);
+  return host.starts_with("127.") || host == "::1";
+}
+
+size_t make_room_for_sockets(size_t wanted) {
+  constexpr size_t for_other_files = 256;
+  rlimit files{};
+  if (::getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= wanted + for_other_files) return wanted;
+  const rlimit raised{std::min<rlim_t>(wanted + for_other_files, files.rlim_max), files.rlim_max};
+  const size_t limit = ::setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : files.rlim_cur;
+  return std::min(wanted, limit - std::min(for_other_files, limit / 2));
+}
+
 Peer peer_of(int socket) {
   const std::string failure = "cannot tell who calls";
   Address address;
   if (::getpeername(socket, address.data(), &address.size) != 0) throw system_failure(failure);
-  if (address.family() != AF_UNIX) return {authority_of(address).host};
+  if (address.family() != AF_UNIX) return {unmapped_host(address)};
   ucred caller{};
   socklen_t size = sizeof caller;
   if (::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0) throw system_failure(failure);

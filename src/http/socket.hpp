@@ -39,6 +39,10 @@ Descriptor listen_local(const std::string& path);
 Descriptor connect_tcp(const Authority& server, Clock::time_point deadline);
 Descriptor connect_local(const std::string& path, Clock::time_point deadline);
 Authority bound_address(int socket);
+bool is_loopback_address(const std::string& address);  // as for listen_tcp
+
+// Raises the limit on open files, as far as it may, and gives how many of that many sockets then fit.
+size_t make_room_for_sockets(size_t wanted);
 
 struct Peer {
   std::string name;           // its address, or on a Unix socket its user

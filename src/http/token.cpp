@@ -1,3 +1,6 @@
+// OpenSSL's newer interface to digests would initialise all of it, and look the algorithm up at each call.
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/sha.h>
 #include <sys/random.h>
 
 #include <array>
@@ -6,17 +9,36 @@
 #include "http/url.hpp"
 
 namespace gpuvet::http {
+namespace {
+
+using Bits256 = std::array<unsigned char, 32>;
+
+std::string hexadecimal(const Bits256& bytes) {
+  constexpr std::string_view digits = "0123456789abcdef";
+  std::string text;
+  text.reserve(2 * bytes.size());
+  for (const unsigned char byte : bytes) text += {digits[byte >> 4], digits[byte & 15]};
+  return text;
+}
+
+}  // namespace
+
+std::string sha256(std::string_view text) {
+  SHA256_CTX state;
+  Bits256 digest{};
+  SHA256_Init(&state);
+  SHA256_Update(&state, text.data(), text.size());
+  SHA256_Final(digest.data(), &state);
+  return hexadecimal(digest);
+}
 
 std::string new_token() {
-  std::array<unsigned char, 32> bytes{};
+  Bits256 bytes{};
   // A request this small is never cut short.
   while (::getrandom(bytes.data(), bytes.size(), 0) < 0) {
     if (errno != EINTR) throw system_failure("cannot make a token");
   }
-  constexpr std::string_view digits = "0123456789abcdef";
-  std::string token;
-  for (const unsigned char byte : bytes) token += {digits[byte >> 4], digits[byte & 15]};
-  return token;
+  return hexadecimal(bytes);
 }
 
 bool Request::bears(std::string_view token) const {
