@@ -55,6 +55,17 @@ std::string get_text(const std::string& target, const std::string& headers = "")
   return "GET " + target + " HTTP/1.1\r\n" + headers + "\r\n";
 }
 
+std::string post_head(const std::string& target, size_t length, const std::string& headers = "") {
+  return "POST " + target + " HTTP/1.1\r\nContent-Length: " + std::to_string(length) + "\r\n" + headers + "\r\n";
+}
+
+// The query says how large the body may be. Without that, the request is refused.
+std::variant<size_t, Response> admit_by_query(const Request& request) {
+  if (request.query.contains("throw")) throw std::runtime_error("a secret");
+  if (!request.query.contains("allow")) return Response{.status = 401, .body = "<" + request.address + ">"};
+  return std::stoul(request.query.at("allow"));
+}
+
 std::string repeated(int times, const std::function<std::string(const std::string& number)>& part) {
   std::string text;
   for (int i = 0; i < times; ++i) text += part(std::to_string(i));
@@ -104,6 +115,9 @@ class Http : public testing::Test {
     if (request.path == "/throw") throw std::runtime_error("a secret");
     if (request.path == "/large") return {.body = std::string(large, 'x')};
     if (request.path == "/empty") return {.status = 204, .body = "dropped"};
+    if (request.path == "/same") return {.status = 304, .body = "dropped"};
+    if (request.path == "/address") return {.body = request.address};
+    if (request.path == "/size") return {.body = "<" + std::to_string(request.body.size()) + ">"};
     if (request.path == "/header") return {.headers = request.query};
     if (request.path == "/peer") return {.body = request.peer ? std::to_string(*request.peer) : "none"};
     if (request.path.starts_with("/slow")) {
@@ -219,6 +233,7 @@ TEST_F(Http, SendsNoBodyForHeadOrNoContent) {
   EXPECT_THAT(connect("HEAD /large HTTP/1.0\r\n\r\n").receive(),
               AllOf(HasSubstr("Content-Length: " + std::to_string(large)), EndsWith("\r\n\r\n")));
   EXPECT_THAT(connect("GET /empty HTTP/1.0\r\n\r\n").receive(), AllOf(Not(HasSubstr("Length")), EndsWith("\r\n\r\n")));
+  EXPECT_THAT(connect("GET /same HTTP/1.0\r\n\r\n").receive(), AllOf(Not(HasSubstr("Length")), EndsWith("\r\n\r\n")));
   EXPECT_EQ(fetch(url("/large"), {.method = "HEAD"}).body, "");
 }
 
@@ -551,6 +566,177 @@ TEST_F(Http, SaysWhatIsWrongWithAKeyOrCertificate) {
   EXPECT_THAT(error_with("server", ""), HasSubstr("both"));
 }
 
+TEST_F(Http, TellsTheCallersAddress) {
+  start();
+  EXPECT_EQ(get("/address").body, "127.0.0.1");
+  EXPECT_EQ(fetch_local(listeners.socket, "/address", {}).body, "");
+}
+
+TEST_F(Http, KnowsLoopbackAddresses) {
+  for (const char* address : {"127.0.0.1:1", "127.9.9.9:0", "localhost:1", "[::1]:1", "[::ffff:127.0.0.1]:1"}) {
+    EXPECT_TRUE(Server::is_loopback(address)) << address;
+  }
+  for (const char* address : {":1", "0.0.0.0:1", "[::]:1", "192.0.2.127:1", "[::ffff:192.0.2.1]:1", "[127::1]:1"}) {
+    EXPECT_FALSE(Server::is_loopback(address)) << address;
+  }
+  EXPECT_THROW(Server::is_loopback("127.0.0.1"), Error);
+}
+
+TEST_F(Http, KeepsThreadsForUrgentPaths) {
+  listeners.limits = {.handlers = 3, .handlers_for_path = 1, .urgent_paths = {"/healthz", "/slow-report"}};
+  start();
+  std::vector<Wire> slow;
+  for (int i = 0; i < 10; ++i) slow.push_back(connect(get_text("/slow" + std::to_string(i))));
+  for (int i = 0; i < 10; ++i) slow.push_back(connect(get_text("/slow-report")));
+  ASSERT_TRUE(eventually([&] { return slow_handlers == 4; }));
+  EXPECT_EQ(get("/healthz").status, 200);
+  EXPECT_EQ(slow_handlers, 4);
+  released = true;
+  for (const Wire& wire : slow) EXPECT_THAT(wire.receive("<>"), StartsWith("HTTP/1.1 200 "));
+}
+
+TEST_F(Http, RaisesTheLimitOnOpenFiles) {
+  rlimit usual{};
+  ::getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit few{100, usual.rlim_max};
+  ::setrlimit(RLIMIT_NOFILE, &few);
+  listeners.limits = {.request_seconds = 60, .connections = 200};
+  start();
+  std::vector<Wire> idle;
+  for (int i = 0; i < 150; ++i) idle.push_back(connect());
+  EXPECT_EQ(get("/").status, 200);
+  EXPECT_FALSE(idle.front().is_closed());
+  ::setrlimit(RLIMIT_NOFILE, &usual);
+}
+
+class HttpAdmission : public Http {
+ protected:
+  HttpAdmission() { listeners.admit = admit_by_query; }
+
+  Response post(const std::string& target, size_t size) const {
+    return fetch(url(target), {.method = "POST", .body = std::string(size, 'a'), .authorities = listeners.certificate});
+  }
+};
+
+TEST_F(HttpAdmission, RefusesBeforeTheBodyIsSent) {
+  start();
+  const std::string expect = "Expect: 100-continue\r\n";
+  EXPECT_THAT(connect(post_head("/", 9, expect)).receive(),
+              AllOf(StartsWith("HTTP/1.1 401 "), EndsWith("<127.0.0.1>")));
+  EXPECT_THAT(connect(post_head("/?allow=8", 9, expect)).receive(), StartsWith("HTTP/1.1 413 "));
+  EXPECT_THAT(connect(post_head("/?throw", 9)).receive(), AllOf(StartsWith("HTTP/1.1 500 "), Not(HasSubstr("secret"))));
+  EXPECT_EQ(connect(post_head("/?allow=9", 9, expect)).receive("\r\n\r\n"), "HTTP/1.1 100 Continue\r\n\r\n");
+}
+
+TEST_F(HttpAdmission, SetsTheLimitOfEachBody) {
+  start();
+  const std::string target = "/size?allow=" + std::to_string(large);
+  EXPECT_EQ(post(target, large).body, "<" + std::to_string(large) + ">");
+  EXPECT_EQ(post(target, large + 1).status, 413);
+  EXPECT_EQ(post("/?allow=0", 0).status, 200);
+  EXPECT_EQ(post("/?allow=0", 1).status, 413);
+  const auto chunked = [&](const std::string& allow) {
+    const std::string head = get_text("/size?allow=" + allow, "Transfer-Encoding: chunked\r\nConnection: close\r\n");
+    return connect(head + "2\r\nab\r\n1\r\nc\r\n0\r\n\r\n").receive();
+  };
+  EXPECT_THAT(chunked("3"), EndsWith("<3>"));
+  EXPECT_THAT(chunked("2"), StartsWith("HTTP/1.1 413 "));
+}
+
+TEST_F(HttpAdmission, ReachesAClientThatIsStillSending) {
+  start();
+  EXPECT_THAT(connect(post_head("/", 8 * large) + std::string(8 * large, 'a')).receive(), StartsWith("HTTP/1.1 401 "));
+  use_tls();
+  start();
+  EXPECT_EQ(post("/", 8 * large).status, 401);
+  EXPECT_EQ(post("/?allow=9", 8 * large).status, 413);
+}
+
+TEST_F(HttpAdmission, KeepsTheConnectionOfAWholeRequestThatItRefuses) {
+  start();
+  const std::string inner = get_text("/inner?allow=0");
+  const std::string refused = repeated(50, [&](const std::string&) { return post_head("/", inner.size()) + inner; });
+  EXPECT_THAT(connect(refused + get_text("/last?allow=0")).receive("<>"),
+              AllOf(StartsWith("HTTP/1.1 401 "), Not(HasSubstr("inner")), EndsWith("GET /last allow=0 <>")));
+}
+
+TEST_F(HttpAdmission, RefusesTheLargestOfTooManyBodies) {
+  listeners.limits = {.request_seconds = 60, .unhandled_bytes = 10000};
+  start();
+  const std::string head = post_head("/size?allow=90000", 90000);
+  const Wire announced = connect(head), larger = connect(head + std::string(80000, 'a'));
+  ASSERT_EQ(get("/?allow=0").status, 200);
+  for (int i = 0; i < 5; ++i) ASSERT_EQ(post("/?allow=9", 9).status, 200);  // the loop turns, and reads it all
+  const Wire smaller = connect(head + std::string(15000, 'a'));
+  EXPECT_THAT(larger.receive(), AllOf(StartsWith("HTTP/1.1 503 "), HasSubstr("Retry-After")));
+  smaller.send(std::string(75000, 'a'));
+  EXPECT_THAT(smaller.receive(">"), EndsWith("<90000>"));
+  announced.send(std::string(90000, 'a'));
+  EXPECT_THAT(announced.receive(">"), EndsWith("<90000>"));
+}
+
+TEST_F(HttpAdmission, CountsBodiesThatWaitForAHandler) {
+  listeners.limits = {.unhandled_bytes = 1000, .handlers = 1};
+  start();
+  const Wire handled = connect(get_text("/slow?allow=0"));
+  ASSERT_TRUE(eventually([&] { return slow_handlers == 1; }));
+  const Wire larger = connect(post_head("/size?allow=9000", 9000) + std::string(9000, 'a'));
+  const Wire smaller = connect(post_head("/size?allow=9000", 2000) + std::string(2000, 'a'));
+  EXPECT_THAT(larger.receive(), StartsWith("HTTP/1.1 503 "));
+  released = true;
+  EXPECT_THAT(smaller.receive(">"), EndsWith("<2000>"));
+}
+
+TEST_F(HttpAdmission, GivesALargeBodyTimeWhileItKeepsPace) {
+  listeners.limits = {.request_seconds = 0.5, .body_bytes_per_second = 10000};
+  start();
+  const std::string head = post_head("/size?allow=90000", 60000);
+  const Wire steady = connect(head), trickling = connect(head + std::string(50000, 'a'));
+  for (int i = 0; i < 60; ++i, std::this_thread::sleep_for(10ms)) steady.send(std::string(1000, 'a'));
+  EXPECT_THAT(steady.receive(">"), EndsWith("<60000>"));
+  EXPECT_TRUE(trickling.closes());
+  const Wire slow = connect(head);
+  EXPECT_TRUE(eventually([&] {
+    slow.send("a");
+    return slow.is_closed();
+  }));
+}
+
+TEST_F(HttpAdmission, EvictsStrangersFirst) {
+  listeners.limits = {.request_seconds = 60, .connections = 8};
+  start();
+  const Wire known = connect(get_text("/?allow=1"));
+  known.receive(">");
+  std::vector<Wire> strangers;
+  for (int i = 0; i < 30; ++i) strangers.emplace_back(connect(get_text(i % 2 ? "/?allow=0" : "/"))).receive(">");
+  EXPECT_TRUE(strangers[22].closes());
+  EXPECT_FALSE(known.is_closed());
+}
+
+TEST_F(HttpAdmission, KeepsSomePlacesForNewcomers) {
+  listeners.limits = {.request_seconds = 60, .connections = 16};
+  start();
+  std::vector<Wire> known;
+  for (int i = 0; i < 16; ++i) known.emplace_back(connect(get_text("/?allow=1"))).receive(">");
+  const Wire first = connect(), second = connect();
+  EXPECT_TRUE(known[1].closes());
+  EXPECT_FALSE(first.is_closed());
+}
+
+TEST_F(Http, ServesAClientAcrossARestart) {
+  use_tls();
+  start();
+  listeners.address = "127.0.0.1:" + url().port;
+  Client client(url("/base/"));
+  const Call call{.authorities = listeners.certificate};
+  EXPECT_EQ(client.fetch("/1", call).body, "GET /base/1 <>");
+  EXPECT_EQ(client.fetch("/2", call).body, "GET /base/2 <>");
+  start();
+  EXPECT_EQ(client.fetch("/3", call).body, "GET /base/3 <>");
+  make_certificate("stranger", "IP:127.0.0.1");
+  EXPECT_THAT(error_of([&] { client.fetch("/", {.authorities = folder.path("stranger")}); }), HasSubstr("not trusted"));
+}
+
 // The client, against a server that sends what a test gives it.
 class HttpClient : public testing::Test {
  protected:
@@ -631,6 +817,71 @@ TEST_F(HttpClient, GivesUpOnAReplyThatTrickles) {
   EXPECT_THAT(error_of([&] { fetch(url(), {.seconds = 0.05}); }), EndsWith("timed out"));
 }
 
+TEST_F(HttpClient, StopsSendingWhenItIsRefused) {
+  Wire wire;
+  const std::jthread server([&] {
+    wire = accept();
+    wire.send("HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n");
+  });
+  EXPECT_EQ(fetch(url(), {.method = "POST", .body = std::string(8 * large, 'a')}).status, 413);
+}
+
+// A server that takes connections in turn, gives each its replies, one for each request, and hangs up.
+class HttpLastingClient : public HttpClient {
+ protected:
+  void serve(const std::vector<std::vector<std::string>>& connections) {
+    server = std::jthread([this, connections] {
+      for (const auto& replies : connections) {
+        const Wire wire = accept();
+        for (const std::string& reply : replies) {
+          wire.receive("\r\n\r\n");
+          wire.send(reply);
+        }
+      }
+    });
+  }
+  std::string with_body(char body) const { return ok + "Content-Length: 1\r\n\r\n" + body; }
+  std::string next(const Call& call = {}) {
+    try {
+      return client.fetch("", call).body;
+    } catch (const Error& error) {
+      return error.what();
+    }
+  }
+
+  Client client{url()};
+  std::jthread server;
+};
+
+TEST_F(HttpLastingClient, KeepsItsConnection) {
+  serve({{with_body('a'), "HTTP/1.1 304 Not Modified\r\nContent-Length: 9\r\n\r\n", with_body('b')}});
+  for (const char* body : {"a", "", "b"}) EXPECT_EQ(next(), body);
+}
+
+TEST_F(HttpLastingClient, TriesOnceMoreWhenAKeptConnectionCloses) {
+  serve({{with_body('a'), ""}, {with_body('b'), ""}, {""}});
+  EXPECT_EQ(next(), "a");
+  EXPECT_EQ(next(), "b");
+  EXPECT_THAT(next(), HasSubstr("without a reply"));
+}
+
+TEST_F(HttpLastingClient, RepeatsNothingThatMayHaveBeenHandled) {
+  serve({{""}, {with_body('a'), "HTTP/1.1 2"}, {with_body('b'), "", ""}, {with_body('c')}});
+  EXPECT_THAT(next(), HasSubstr("without a reply"));
+  EXPECT_EQ(next(), "a");
+  EXPECT_THAT(next(), HasSubstr("cut short"));
+  EXPECT_EQ(next(), "b");
+  EXPECT_THAT(next({.seconds = 0.05}), EndsWith("timed out"));
+  EXPECT_EQ(next(), "c");
+}
+
+TEST_F(HttpLastingClient, LeavesAConnectionThatIsOutOfStep) {
+  serve({{with_body('a') + with_body('x'), ""},
+         {ok + "Connection: close\r\nContent-Length: 1\r\n\r\nb", with_body('x')},
+         {with_body('c')}});
+  for (const char* body : {"a", "b", "c"}) EXPECT_EQ(next(), body);
+}
+
 TEST_F(HttpClient, NamesTheHostInTheHandshake) {
   EXPECT_THAT(error_of([&] { fetch(url("https://localhost"), {.seconds = 0.3}); }), EndsWith("timed out"));
   EXPECT_THAT(accept().receive(), HasSubstr("localhost"));
@@ -662,6 +913,11 @@ TEST(HttpUrl, IsRefusedWithoutBeingRepeated) {
 
 TEST(HttpUrl, EncodesAllButUnreservedCharacters) {
   EXPECT_EQ(percent_encoded("aZ9-._~ /+é"), "aZ9-._~%20%2F%2B%C3%A9");
+}
+
+TEST(HttpToken, IsHashedAsTheStandardSays) {
+  EXPECT_EQ(sha256("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  EXPECT_EQ(sha256({}), "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855");
 }
 
 TEST(HttpToken, IsRandomAndMustMatchWhole) {
