@@ -67,6 +67,9 @@ struct Listeners {
   // response that refuses it. Without it, that is 64 KiB. A connection that has sent a request which was
   // allowed a body is among the last to be evicted, so give 0 to callers who are not known.
   std::function<std::variant<size_t, Response>(const Request&)> admit;
+  // Sees a whole request on the thread that serves every connection, so it must never wait. A response from it saves
+  // waking a handler's thread, which is half the cost of a small request. If it gives none, the handler is called.
+  std::function<std::optional<Response>(const Request&)> shortcut;
 };
 
 // Serves on threads of its own until it is destroyed, which waits for the handlers that are running.

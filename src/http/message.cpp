@@ -177,7 +177,11 @@ RequestReader::Progress RequestReader::feed(std::string_view bytes) {
   if (!has_begun()) return Progress::partial;
   if (!parser_) parser_ = std::make_unique<Parser>();
   const bool is_whole = parser_->consume(unread_);
-  if (parser_->is_body_allowed) return is_whole ? Progress::whole : Progress::partial;
+  if (parser_->is_body_allowed) {
+    if (!is_whole) return Progress::partial;
+    parser_->request.body = std::exchange(parser_->body, {});
+    return Progress::whole;
+  }
   if (!parser_->is_header_done()) return Progress::partial;
   parser_->interpret_head();
   return Progress::head;
@@ -185,7 +189,9 @@ RequestReader::Progress RequestReader::feed(std::string_view bytes) {
 
 bool RequestReader::has_begun() const { return parser_ || !unread_.empty(); }
 
-size_t RequestReader::bytes_held() const { return unread_.size() + (parser_ ? parser_->bytes_held() : 0); }
+size_t RequestReader::bytes_held() const {
+  return unread_.size() + (parser_ ? parser_->bytes_held() + parser_->request.body.size() : 0);
+}
 
 bool RequestReader::take_expectation() {
   if (!parser_) return false;
@@ -203,12 +209,11 @@ void RequestReader::allow_body(size_t largest) {
   parser_->is_body_allowed = true;
 }
 
-Request& RequestReader::head() { return parser_->request; }
+Request& RequestReader::request() { return parser_->request; }
 
 Request RequestReader::take() {
   const auto parsed = std::move(parser_);
   unread_.shrink_to_fit();
-  parsed->request.body = std::move(parsed->body);
   return std::move(parsed->request);
 }
 

@@ -34,9 +34,10 @@ class RequestReader {
   bool take_expectation();
   Manner manner() const;
 
-  // These two are for when the head is there. Throws BadMessage if the body is announced to be larger.
+  // Once the head is there. Throws BadMessage if the body is announced to be larger.
   void allow_body(size_t largest);
-  Request& head();
+  // Once the head is there. It has its body when it is whole.
+  Request& request();
 
   Request take();
   // Frees all that it holds.

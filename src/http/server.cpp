@@ -75,6 +75,7 @@ struct Shared {
   Limits limits;
   Handler handler;
   decltype(Listeners::admit) admit;
+  decltype(Listeners::shortcut) shortcut;
   asio::io_context loop{1};
   Workers workers;  // after the loop, which they post to until they end
 };
@@ -126,7 +127,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
         timer_(shared.loop.get_executor(), Clock::time_point::max()),
         stream_(tls ? tls_server_stream(socket_.native_handle(), tls) : plain_stream(socket_.native_handle())) {}
 
-  Manner manner() const { return manner_; }
+  Manner manner() const { return reader_.manner(); }
 
   void start() {
     enter(Phase::reading, limits_.request_seconds);
@@ -233,6 +234,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     parse(bytes, step);
   }
 
+  void resume() { parse({}, Step::needs_input); }
+
   void parse(std::string_view bytes, Step obstacle) try {
     Progress progress = reader_.feed(bytes);
     if (progress == Progress::head) {
@@ -240,7 +243,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
       progress = reader_.feed({});
     }
     const bool is_invited = reader_.take_expectation();
-    if (progress == Progress::whole) return queue();
+    if (progress == Progress::whole) return dispatch();
     if (is_invited) invite_body();
     await(obstacle, &Connection::read);
     if (!reader_.has_begun()) return;
@@ -251,7 +254,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   }
 
   std::optional<Response> admit() {
-    Request& request = reader_.head();
+    Request& request = reader_.request();
     request.peer = peer_.user;
     if (!peer_.user) request.address = peer_.name;
     std::variant<size_t, Response> decision = usual_largest_body;
@@ -270,22 +273,17 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void refuse(Response refusal) {
     reader_.allow_body(SIZE_MAX);
     if (reader_.feed({}) != Progress::whole) return give_up(std::move(refusal));
-    manner_ = reader_.manner();
+    Reply reply = reply_of(std::move(refusal), manner());
     reader_.take();
-    in_budget_.reset();
-    reply_ = reply_of(std::move(refusal), manner_);
-    // In a later turn, or a string of refused requests would be a recursion.
-    await(Step::needs_room, &Connection::send_refusal);
+    send(std::move(reply));
   }
-
-  void send_refusal() { send(std::move(reply_)); }
 
   // Answers without reading the rest of the request, after which the connection can only close.
   void give_up(Response response) {
-    const Manner manner{.head_only = reader_.manner().head_only};
+    const Manner closing{.head_only = manner().head_only};
     reader_.abandon();
     leave_queues();
-    send(reply_of(std::move(response), manner));
+    send(reply_of(std::move(response), closing));
   }
 
   void invite_body() {
@@ -294,12 +292,26 @@ class Connection : public std::enable_shared_from_this<Connection> {
     if (stream_->write(unsent) != Step::done) throw Error("the client does not read");
   }
 
-  void queue() {
-    manner_ = reader_.manner();
+  void dispatch() {
     is_known_ = is_known_ || (shared_.admit && largest_body_ > 0);
+    std::optional<Reply> reply = take_shortcut();
+    if (!reply) return queue();
+    reader_.take();
+    send(std::move(*reply));
+  }
+
+  std::optional<Reply> take_shortcut() try {
+    std::optional<Response> response = shared_.shortcut ? shared_.shortcut(reader_.request()) : std::nullopt;
+    if (!response) return std::nullopt;
+    return reply_of(std::move(*response), manner());
+  } catch (...) {
+    return reply_of(internal_error(), manner());
+  }
+
+  void queue() {
     phase_ = Phase::queued;
-    Turns<Connection>& turns = lane_.turns_for(reader_.head().path);
-    in_line_.emplace(turns, *this, reader_.head().path);
+    Turns<Connection>& turns = lane_.turns_for(reader_.request().path);
+    in_line_.emplace(turns, *this, reader_.request().path);
     lane_.start_handlers(turns);
     if (phase_ != Phase::queued) return;
     enter(Phase::queued, limits_.response_seconds);
@@ -326,7 +338,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     // Assigning an empty string would keep the memory.
     if (std::exchange(reply_, {}).keep_alive) {
       enter(Phase::idle, limits_.idle_seconds);
-      parse({}, Step::needs_input);
+      // A request that is here already waits for a later turn, so that a string of them holds up no other client.
+      reader_.has_begun() ? await(Step::needs_room, &Connection::resume) : await(Step::needs_input, &Connection::read);
     } else {
       stream_->finish();
       enter(Phase::closing, limits_.request_seconds);
@@ -368,7 +381,6 @@ class Connection : public std::enable_shared_from_this<Connection> {
   Clock::time_point deadline_, drain_ends_;
   RequestReader reader_;
   std::optional<size_t> largest_body_;  // once the request is admitted
-  Manner manner_;
   Reply reply_;
   Unsent unsent_;
   std::optional<Crowd<Connection>::Place> among_evictable_, among_slow_readers_;
@@ -394,6 +406,7 @@ void Lane::start_handlers(Turns<Connection>& turns) {
 }
 
 void Lane::start_handler(Connection& connection, Turns<Connection>& turns) {
+  const Manner manner = connection.manner();
   Request request = connection.take_request();
   turns.begin(request.path);
   const auto reply = std::make_shared<Reply>();
@@ -402,7 +415,7 @@ void Lane::start_handler(Connection& connection, Turns<Connection>& turns) {
     start_handlers(turns);
     if (const auto waiting = weak.lock()) waiting->send(std::move(*reply));
   };
-  auto work = [&shared = shared_, reply, manner = connection.manner(), request = std::move(request)] {
+  auto work = [&shared = shared_, reply, manner, request = std::move(request)] {
     *reply = answer(shared.handler, request, manner);
   };
   // A worker may outlive the lane, so only the loop, which ends first, touches it.
@@ -477,6 +490,7 @@ Server::Server(const Listeners& listeners, Handler handler) try : parts_(std::ma
   shared.limits = listeners.limits;
   shared.limits.connections = make_room_for_sockets(listeners.limits.connections);
   shared.admit = listeners.admit;
+  shared.shortcut = listeners.shortcut;
   shared.handler = std::move(handler);
   if (!listeners.address.empty()) {
     const bool secure = !listeners.certificate.empty() || !listeners.key.empty();

@@ -595,6 +595,22 @@ TEST_F(Http, KeepsThreadsForUrgentPaths) {
   for (const Wire& wire : slow) EXPECT_THAT(wire.receive("<>"), StartsWith("HTTP/1.1 200 "));
 }
 
+TEST_F(Http, TakesAShortcutPastTheHandlers) {
+  listeners.limits.handlers = 1;
+  listeners.shortcut = [](const Request& request) -> std::optional<Response> {
+    if (request.path == "/throw") throw std::runtime_error("a secret");
+    if (request.path != "/short") return std::nullopt;
+    return Response{.body = "short " + request.body + "."};
+  };
+  start();
+  const Wire slow = connect(post_head("/slow", 2) + "ab");
+  ASSERT_TRUE(eventually([&] { return slow_handlers == 1; }));
+  EXPECT_THAT(connect(post_head("/short", 1) + "a" + get_text("/throw") + post_head("/short", 1) + "b").receive("b."),
+              AllOf(HasSubstr("short a.HTTP/1.1 500 "), Not(HasSubstr("secret")), EndsWith("short b.")));
+  released = true;
+  EXPECT_THAT(slow.receive(">"), EndsWith("POST /slow <ab>"));
+}
+
 TEST_F(Http, RaisesTheLimitOnOpenFiles) {
   rlimit usual{};
   ::getrlimit(RLIMIT_NOFILE, &usual);
