@@ -232,7 +232,10 @@ std::pair<const Route*, bool> authorise(const http::Request& request, const Door
 }  // namespace
 
 std::variant<size_t, http::Response> admit(const http::Request& request, const Door& door) {
-  return serve::admitting([&] { return authorise(request, door).first->largest_body; });
+  return serve::admitting([&] {
+    const Route* route = authorise(request, door).first;
+    return route->method == "POST" ? route->largest_body : 0;
+  });
 }
 
 http::Response answer(const http::Request& request, Door& door) {

@@ -72,8 +72,17 @@ void run(Options options) {
   Door door{options, fleet, history, tokens_of(ledger), std::move(origins)};
 
   options.listeners.socket = socket_in(options.state);
-  options.listeners.limits.connections = 30'000;
-  options.listeners.limits.unsent_bytes = size_t{64} << 20;
+  options.listeners.limits = {.connections = 30'000,
+                              .unsent_bytes = size_t{64} << 20,
+                              .unhandled_bytes = size_t{96} << 20,
+                              .handlers = 12,
+                              .urgent_paths = {"/api/v1/push", "/api/v1/fleet", "/healthz"}};
+  options.listeners.shortcut = [&](const http::Request& request) {
+    // A routine report waits for nothing, and costs less than waking a thread for it.
+    constexpr size_t routine = 16 << 10;
+    const bool quick = request.path == "/api/v1/push" && request.body.size() <= routine;
+    return quick ? std::optional(answer(request, door)) : std::nullopt;
+  };
   options.listeners.admit = [&](const http::Request& request) { return admit(request, door); };
   const http::Server server(options.listeners, [&](const http::Request& request) { return answer(request, door); });
   const std::string url = options.url

@@ -203,18 +203,18 @@ struct Route {
   Who who;
   std::string_view parameters;
   http::Response (*serve)(const Asked&);
-  size_t largest_body = size_t{4} << 10;
+  size_t largest_body = 0;
 };
 
 constexpr Route routes[] = {
     {"POST", "/api/v1/push", Who::agents, "", push, size_t{2} << 20},
-    {"POST", "/api/v1/join", Who::joiners, "", join},
+    {"POST", "/api/v1/join", Who::joiners, "", join, 1024},
     {"GET", "/", Who::anyone, "*", [](const Asked&) { return serve::page(); }},
     {"GET", "/healthz", Who::anyone, "*", health},
     {"POST", "/api/v1/signin", Who::anyone, "",
-     [](const Asked& asked) { return asked.door.tokens.sign_in(asked.request); }},
+     [](const Asked& asked) { return asked.door.tokens.sign_in(asked.request); }, 256},
     {"POST", "/api/v1/signout", Who::readers, "",
-     [](const Asked& asked) { return asked.door.tokens.sign_out(asked.request); }},
+     [](const Asked& asked) { return asked.door.tokens.sign_out(asked.request); }, 256},
     {"GET", "/api/v1/session", Who::readers, "",
      [](const Asked& asked) {
        return serve::session("hub", asked.door.options.history.site, asked.door.options.version, asked.holder);
@@ -228,7 +228,7 @@ constexpr Route routes[] = {
     {"GET", "/api/v1/openapi.json", Who::readers, "", [](const Asked&) { return serve::openapi(); }},
     {"POST", "/api/v1/explain", Who::readers, "", [](const Asked& asked) { return serve::explain(asked.request.body); },
      serve::largest_upload},
-    {"POST", "/api/v1/ack", Who::operators, "", acknowledge},
+    {"POST", "/api/v1/ack", Who::operators, "", acknowledge, 8192},
     {"POST", "/api/v1/silence", Who::operators, "", silence, size_t{1} << 20},
     {"POST", "/local/link", Who::local_operators, "name role", link},
     {"GET", "/local/tokens", Who::local_operators, "",
