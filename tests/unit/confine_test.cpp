@@ -126,7 +126,8 @@ TEST(Confine, LeavesWhatAReaderNeeds) {
   write_all(input.out.number(), "text");
   const auto reader = [&] {
     struct stat about{};
-    CHECK(::fstat(::dup(input.in.number()), &about) == 0);
+    const Descriptor copy(::dup(input.in.number()));
+    CHECK(copy && ::fstat(copy.number(), &about) == 0);
     void* code = ::mmap(nullptr, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     CHECK(code != MAP_FAILED);
     write_all(output.out.number(), std::async(std::launch::async, [&] { return input.receive(); }).get());
@@ -162,6 +163,7 @@ TEST(Confine, MakesNoConnection) {
   sockaddr_in loopback{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   auto* address = reinterpret_cast<sockaddr*>(&loopback);
   socklen_t size = sizeof loopback;
+  if (!listener || !inherited) FAIL() << "cannot make sockets";
   ASSERT_EQ(::bind(listener.number(), address, size), 0);
   ASSERT_EQ(::listen(listener.number(), 1), 0);
   ASSERT_EQ(::getsockname(listener.number(), address, &size), 0);
