@@ -89,15 +89,29 @@ without_daemons() (
   "$@"
 )
 
-# Prometheus and Alertmanager, for tests that start their own.
+# Prometheus, Alertmanager and ClickHouse, for tests that start their own.
 need_services() {
   local daemons=() daemon
-  for daemon in prometheus prometheus-alertmanager; do
-    present "$daemon" || daemons+=("$daemon")
+  for daemon in prometheus prometheus-alertmanager /usr/sbin/clickhouse-server; do
+    present "$daemon" || daemons+=("${daemon##*/}")
   done
   if ((${#daemons[@]} > 0)); then
     without_daemons install_packages "${daemons[@]}"
     if present systemctl; then as_root systemctl disable --quiet "${daemons[@]}" >&2 || true; fi
   fi
   need promtool # a package of its own in newer releases
+  need_chdb
+}
+
+# A current ClickHouse engine, since Debian's is from 2018.
+need_chdb() {
+  local wanted=${top:?}/tests/services/chdb/package.json prefix=${build:?}/chdb
+  if cmp -s "$wanted" "$prefix/installed.json"; then return 0; fi
+  need node:nodejs
+  need npm
+  echo "dev: installing chdb in $prefix" >&2
+  mkdir -p "$prefix"
+  cp "$wanted" "$prefix"
+  npm install --prefix "$prefix" --ignore-scripts --no-audit --no-fund --loglevel=error >&2
+  cp "$wanted" "$prefix/installed.json"
 }

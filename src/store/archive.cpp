@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <malloc.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include <ctime>
 #include <system_error>
 
 #include "os/file.hpp"
@@ -13,55 +11,13 @@
 namespace gpuvet::store {
 namespace {
 
-constexpr mode_t private_mode = 0600;
 // A larger file is checked once the agent is under way.
 constexpr int64_t most_bytes_checked_on_opening = 16'000'000;
 constexpr Millis first_check_delay = 60'000, check_interval = 86'400'000;
 
-[[noreturn]] void fail(std::string_view action) {
-  throw Error(fmt::format("cannot {}: {}", action, std::generic_category().message(errno)));
-}
-
-bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
-
-// SQLite would make it readable by all. Its log and index take the mode that it has.
-std::string created(const std::string& path) {
-  // O_EXCL matters: closing a file that this process has open elsewhere would release SQLite's locks on it.
-  if (os::Descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_mode))) {
-    for (const char* stale : {"-wal", "-shm"}) ::unlink((path + stale).c_str());
-  } else if (errno != EEXIST) {
-    fail("create it");
-  }
-  return path;
-}
-
 }  // namespace
 
-std::string set_aside(const std::string& path) {
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  std::array<char, 32> time{};
-  std::strftime(time.data(), time.size(), "%Y%m%dT%H%M%SZ", ::gmtime_r(&now, &utc));
-  std::string name = fmt::format("{}.damaged-{}", path, time.data());
-  for (int copy = 2; exists(name) || exists(name + "-wal"); ++copy) {
-    name = fmt::format("{}.damaged-{}.{}", path, time.data(), copy);
-  }
-  // The log goes first: left alone by a kill, it would be taken for stale.
-  for (const char* suffix : {"-wal", ""}) {
-    if (::rename((path + suffix).c_str(), (name + suffix).c_str()) != 0 && errno != ENOENT) {
-      fail("set the damaged file aside");
-    }
-    ::chmod((name + suffix).c_str(), private_mode);
-  }
-  return name;
-}
-
-Archive::Archive(const std::string& path, const Retention& retention)
-    : database_(created(path), Database::Mode::write) {
-  for (const char* suffix : {"", "-wal", "-shm"}) ::chmod((path + suffix).c_str(), private_mode);
-  // Debian's SQLite would write zeros over every page that is freed.
-  database_.run_script("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY");
-  if (database_.is_blank()) create_tables(database_);
+Archive::Archive(const std::string& path, const Retention& retention) : database_(path, history_schema) {
   space_.emplace(database_, retention);
 
   // The bound keeps a damaged number from overflowing.
@@ -166,7 +122,9 @@ void Archive::check_pages() {
 void Archive::sync() {
   // SQLite keeps no lock on the log, so it is safe to open and close.
   const os::Descriptor log(::open((database_.path() + "-wal").c_str(), O_WRONLY | O_CLOEXEC));
-  if (!log || ::fdatasync(log.number()) != 0) fail("sync its log");
+  if (!log || ::fdatasync(log.number()) != 0) {
+    throw Error("cannot sync its log: " + std::generic_category().message(errno));
+  }
 }
 
 void Archive::finish() {

@@ -7,9 +7,6 @@
 
 namespace gpuvet::store {
 
-// Renames a database and its log, and gives the new name. No connection may write to it afterwards.
-std::string set_aside(const std::string& path);
-
 class Archive {
  public:
   // Creates the file if there is none.

@@ -19,6 +19,12 @@ struct Stamp {
 
 enum class Tier { fine, coarse };
 
+constexpr Millis block_span(Tier tier) { return tier == Tier::fine ? 300'000 : 3'600'000; }
+// Between coarse frames, in a node's own history and at a hub.
+inline constexpr Millis own_coarse_interval = 60'000, fleet_coarse_interval = 300'000;
+// For how long after a frame the agent is taken to have been recording, if it keeps every sample.
+inline constexpr Millis least_reach = 10'000;
+
 // These numbers are stored.
 enum class Form : uint8_t { not_seen, unsupported, denied, failed, steps, float_bits };
 

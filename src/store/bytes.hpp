@@ -22,8 +22,12 @@ inline constexpr size_t most_record_bytes = size_t{8} << 20;
 std::string compress(std::string_view text);
 // For parts that hardly repeat. Each gets an entropy code of its own.
 std::string compress_noise(const std::vector<std::string>& parts);
+// For a text that is much like `base`, which its reader needs too.
+std::string compress_against(std::string_view base, std::string_view text);
+// What a frame says that it holds; more than any limit if it is no frame.
+uint64_t plain_size(std::string_view packed);
 // Throws Unreadable.
-std::string decompress(std::string_view packed);
+std::string decompress(std::string_view packed, std::string_view base = {});
 
 inline void put_number(std::string& bytes, uint64_t number) {
   for (; number >= 0x80; number >>= 7) bytes += static_cast<char>(number | 0x80);
@@ -46,6 +50,7 @@ class Cursor {
   explicit Cursor(std::string_view bytes) : next_(bytes.data()), end_(bytes.data() + bytes.size()) {}
 
   bool at_end() const { return next_ == end_; }
+  std::string_view rest() const { return {next_, end_}; }
 
   uint64_t number() {
     uint64_t result = 0;

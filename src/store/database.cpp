@@ -1,15 +1,20 @@
 #include "store/database.hpp"
 
+#include <fcntl.h>
 #include <sqlite3.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
+#include <ctime>
 #include <system_error>
 
 #include "model/text.hpp"
+#include "os/file.hpp"
 
 namespace gpuvet::store {
 namespace {
 
+constexpr mode_t private_mode = 0600;
 constexpr int lock_patience_ms = 250;
 constexpr const char* no_room = "the disk is full, or refuses writes";
 
@@ -29,7 +34,43 @@ void check(sqlite3* connection, int code) {
   }
 }
 
+[[noreturn]] void fail(std::string_view action) {
+  throw Error(fmt::format("cannot {}: {}", action, std::generic_category().message(errno)));
+}
+
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+// SQLite would make it readable by all. Its log and index take the mode that it has.
+std::string created(const std::string& path) {
+  // O_EXCL matters: closing a file that this process has open elsewhere would release SQLite's locks on it.
+  if (os::Descriptor(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, private_mode))) {
+    for (const char* stale : {"-wal", "-shm"}) ::unlink((path + stale).c_str());
+  } else if (errno != EEXIST) {
+    fail("create it");
+  }
+  return path;
+}
+
 }  // namespace
+
+std::string set_aside(const std::string& path, std::string_view why) {
+  const std::time_t now = std::time(nullptr);
+  std::tm utc{};
+  std::array<char, 32> time{};
+  std::strftime(time.data(), time.size(), "%Y%m%dT%H%M%SZ", ::gmtime_r(&now, &utc));
+  std::string name = fmt::format("{}.{}-{}", path, why, time.data());
+  for (int copy = 2; exists(name) || exists(name + "-wal"); ++copy) {
+    name = fmt::format("{}.{}-{}.{}", path, why, time.data(), copy);
+  }
+  // The log goes first: left alone by a kill, it would be taken for stale.
+  for (const char* suffix : {"-wal", ""}) {
+    if (::rename((path + suffix).c_str(), (name + suffix).c_str()) != 0 && errno != ENOENT) {
+      fail("set the file aside");
+    }
+    ::chmod((name + suffix).c_str(), private_mode);
+  }
+  return name;
+}
 
 int64_t file_size(const std::string& path) {
   struct stat status{};
@@ -62,7 +103,7 @@ void Rows::bind(int place, Blob blob) {
   sqlite3_bind_blob64(statement_.get(), place, blob.bytes.data(), blob.bytes.size(), SQLITE_STATIC);
 }
 
-Database::Database(const std::string& path, Mode mode) : path_(path) {
+Database::Database(const std::string& path, Mode mode, int format) : path_(path), format_(format) {
   // SQLite would delete the log, which is all that is left.
   if (file_size(path) == 0 && file_size(path + "-wal") > 0) throw Damaged("the file is empty, but it has a log");
   try {
@@ -82,6 +123,17 @@ Database::Database(const std::string& path, Mode mode) : path_(path) {
     close();
     throw;
   }
+}
+
+Database::Database(const std::string& path, const Schema& schema)
+    : Database(created(path), Mode::write, schema.format) {
+  for (const char* suffix : {"", "-wal", "-shm"}) ::chmod((path + suffix).c_str(), private_mode);
+  // Debian's SQLite would write zeros over every page that is freed.
+  run_script("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST; PRAGMA temp_store = MEMORY");
+  if (!blank_) return;
+  run_script(
+      fmt::format("PRAGMA page_size = {}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL", page_bytes));
+  transact([&] { run_script(fmt::format("{} PRAGMA user_version = {}", schema.tables, schema.format)); });
 }
 
 Database::~Database() { close(); }
@@ -106,8 +158,8 @@ void Database::close() {
 
 void Database::read_version() {
   const int64_t version = integer("PRAGMA user_version");
-  if (version > format_version) {
-    throw LaterFormat(fmt::format("it has format {}, and this gpuvet reads format {}", version, format_version));
+  if (version > format_) {
+    throw LaterFormat(fmt::format("it has format {}, and this gpuvet reads format {}", version, format_));
   }
   blank_ = version < 1;
   if (blank_ && integer("SELECT count(*) FROM sqlite_schema") > 0) throw Damaged("it is not a history");
@@ -118,6 +170,9 @@ bool Database::was_moved() {
   sqlite3_file_control(connection_, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
   return moved != 0;
 }
+
+int64_t Database::free_bytes() { return integer("PRAGMA freelist_count") * page_bytes; }
+int64_t Database::used_bytes() { return integer("PRAGMA page_count") * page_bytes - free_bytes(); }
 
 sqlite3_stmt* Database::prepared(const char* sql) {
   sqlite3_stmt*& statement = statements_[sql];

@@ -28,6 +28,14 @@ struct Blob {
   std::string_view bytes;
 };
 
+// What a kind of file holds.
+struct Schema {
+  int format = 0;
+  const char* tables = "";
+};
+
+// Renames a database and its log to PATH.WHY-TIME, and gives that name. No connection may write to it afterwards.
+std::string set_aside(const std::string& path, std::string_view why);
 // 0 if there is no such file.
 int64_t file_size(const std::string& path);
 
@@ -56,15 +64,19 @@ class Database {
   enum class Mode { read, write };
 
   // The file must exist. Throws LaterFormat.
-  Database(const std::string& path, Mode mode);
+  Database(const std::string& path, Mode mode, int format = format_version);
+  // For writing. Creates the file, for its owner alone, and the tables if there are none. Throws LaterFormat.
+  Database(const std::string& path, const Schema& schema);
   Database(const Database&) = delete;
   Database& operator=(const Database&) = delete;
   ~Database();
 
   const std::string& path() const { return path_; }
-  // Whether it has yet to get its tables.
+  // Whether it had no tables when it was opened.
   bool is_blank() const { return blank_; }
   bool was_moved();
+  int64_t free_bytes();
+  int64_t used_bytes();
 
   // `sql` must be a literal: its statement is kept, by address, for the next use.
   template <class... Values>
@@ -101,6 +113,7 @@ class Database {
   int changes() const;
 
   std::string path_;
+  int format_;
   sqlite3* connection_ = nullptr;
   std::map<const char*, sqlite3_stmt*> statements_;
   bool blank_ = false;

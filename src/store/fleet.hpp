@@ -6,7 +6,7 @@
 
 namespace gpuvet::store {
 
-// Where a run of batches stands. Numbers start at 1 in each stream, and an outbox that is lost starts another stream.
+// Where a run of batches stands. Numbers start at 1 in each stream, and each Outbox that is opened starts another.
 struct Progress {
   std::string stream;
   uint64_t received = 0;  // the hub has all up to this, so the agent goes on from there; 0 if it does not know
@@ -34,6 +34,7 @@ class Outbox {
   void add_entries(std::vector<Entry> entries);
 
   // Makes a batch of what is new, and gives those that the hub has not received, of about `bytes` at most.
+  // Only this writes to the disk, so call it while the hub is away too.
   Parcel next(size_t bytes);
   // What the hub answered.
   void advance(const Progress& progress);

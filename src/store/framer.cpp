@@ -3,7 +3,7 @@
 namespace gpuvet::store {
 namespace {
 
-constexpr Millis chunk_span = 5000, coarse_interval = 60'000, least_clock_step = 1000;
+constexpr Millis chunk_span = 5000, least_clock_step = 1000;
 // Sealing holds a block in memory, and fast sampling would make it large.
 constexpr size_t most_block_bytes = size_t{512} << 10;
 
@@ -27,7 +27,7 @@ void Framer::add_samples(const Node& node, Instant now) {
   coarse_has_newest_ = false;
 
   const bool coarse_is_due = new_blocks || stamp.steady >= coarse_due_;
-  if (coarse_is_due) coarse_due_ = stamp.steady + coarse_interval;
+  if (coarse_is_due) coarse_due_ = stamp.steady + coarse_interval_;
   if (std::exchange(scene_awaits_frame_, false) || coarse_is_due) add_coarse_frame(new_blocks);
   if (fine_.chunks == 0 || stamp.steady - *fine_.last_cut >= chunk_span) cut();
 }
@@ -58,7 +58,7 @@ void Framer::begin_stretch() {
 }
 
 void Framer::prepare(Track& track, Stamp stamp, bool new_block) {
-  if (new_block || stamp.steady - track.began >= track.block_span || track.bytes >= most_block_bytes) {
+  if (new_block || stamp.steady - track.began >= block_span(track.tier) || track.bytes >= most_block_bytes) {
     cut(track);
     track.encoder.start(layout_);
     track.began = stamp.steady;

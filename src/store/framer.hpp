@@ -18,6 +18,8 @@ struct Chunk {
 
 class Framer {
  public:
+  explicit Framer(Millis coarse_interval) : coarse_interval_(coarse_interval) {}
+
   void add_samples(const Node& node, Instant now);
   // Puts the frames around a new scene in the coarse tier.
   void mark_scene(Instant now);
@@ -33,7 +35,6 @@ class Framer {
  private:
   struct Track {
     Tier tier;
-    Millis block_span;
     Encoder encoder;
     Millis began = 0;
     size_t bytes = 0;
@@ -47,8 +48,9 @@ class Framer {
   void add_coarse_frame(bool new_block);
   void cut(Track& track);
 
+  Millis coarse_interval_;
   Layout layout_;
-  Track fine_{Tier::fine, 300'000}, coarse_{Tier::coarse, 3'600'000};
+  Track fine_{Tier::fine}, coarse_{Tier::coarse};
   std::vector<Chunk> chunks_;
   int64_t stretch_ = 0;
   std::optional<Millis> wall_less_steady_;

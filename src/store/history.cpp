@@ -1,8 +1,37 @@
+#include "store/tables.hpp"
 #include "store/timeline.hpp"
 #include "wire/wire.hpp"
 
 namespace gpuvet::store {
 namespace {
+
+class OwnShelf : public Shelf {
+ public:
+  explicit OwnShelf(Database& database) : Shelf(own_coarse_interval), database_(database) {}
+
+  std::vector<Piece> blocks(Millis from, Millis to) override {
+    std::vector<Piece> found;
+    Rows rows =
+        database_.query("SELECT id, stretch, tier, first, last FROM blocks WHERE last >= ? AND first <= ?", from, to);
+    while (rows.next()) {
+      const bool fine = rows.integer(2) == 0;
+      found.push_back({rows.integer(0), rows.integer(1), fine ? Tier::fine : Tier::coarse, rows.integer(3),
+                       rows.integer(4), fine ? least_reach : longest_reach()});
+    }
+    return found;
+  }
+
+  Streams read(const Piece& piece) override {
+    try {
+      return read_block(database_, piece.block);
+    } catch (const Damaged&) {
+      throw Unreadable();
+    }
+  }
+
+ private:
+  Database& database_;
+};
 
 std::vector<Entry> read_entries(Database& database, double from, double to, size_t most) {
   std::vector<Entry> entries;
@@ -21,9 +50,10 @@ std::vector<Entry> read_entries(Database& database, double from, double to, size
 
 std::optional<Scene> read_scene(Database& database, Millis time) {
   // After a step of the clock, the scene must go with the samples, unless a later recording is just beginning.
-  const std::vector<Piece> recording = pieces_between(database, time, time, Tier::fine);
+  OwnShelf shelf(database);
+  const std::vector<Piece> recording = pieces_between(shelf, time, time, Tier::fine);
   const int64_t stretch = recording.empty() ? 0 : recording.front().stretch;
-  const Millis earliest = recording.empty() ? INT64_MIN : time - reach_of(Tier::fine);
+  const Millis earliest = recording.empty() ? INT64_MIN : time - least_reach;
   Rows rows = database.query(R"(
       SELECT time, text FROM scenes WHERE (stretch, time) <= (?1, ?2) OR time BETWEEN ?3 AND ?2
       ORDER BY stretch DESC, time DESC, id DESC)",
@@ -68,7 +98,10 @@ std::vector<Entry> History::entries(double from, double to, size_t most) const {
 }
 
 std::vector<Series> History::series(const SeriesQuery& query) const {
-  return parts_->read([&](Database& database) { return read_series(database, query); });
+  return parts_->read([&](Database& database) {
+    OwnShelf shelf(database);
+    return read_series(shelf, query);
+  });
 }
 
 std::optional<Scene> History::scene_at(double time) const {
@@ -76,8 +109,10 @@ std::optional<Scene> History::scene_at(double time) const {
 }
 
 std::optional<double> History::replay(Node& node, double time, double span) const {
-  return parts_->read(
-      [&](Database& database) { return replay_into(database, node, to_millis(time), to_millis(span)); });
+  return parts_->read([&](Database& database) {
+    OwnShelf shelf(database);
+    return replay_into(shelf, node, to_millis(time), to_millis(span));
+  });
 }
 
 }  // namespace gpuvet::store

@@ -1,10 +1,7 @@
 // Hands work from the agent's threads to the one that writes.
 
-#include <pthread.h>
-
 #include <cmath>
 #include <condition_variable>
-#include <csignal>
 #include <mutex>
 
 #include "os/time.hpp"
@@ -15,14 +12,6 @@ namespace {
 
 constexpr double never = INFINITY;
 constexpr double repeat_delay = 1, sync_interval = 1, retry_interval = 5;
-
-// Signals are for the agent's own thread. And at a limit on file size, a write must fail rather than kill.
-void block_signals() {
-  sigset_t blocked;
-  sigemptyset(&blocked);
-  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGXFSZ}) sigaddset(&blocked, signal);
-  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
-}
 
 }  // namespace
 
@@ -35,7 +24,7 @@ struct Recorder::Parts {
 
   std::mutex mutex;  // guards the rest
   std::condition_variable work_arrived, work_done;
-  Framer framer;
+  Framer framer{own_coarse_interval};
   Notes notes;
   Samples samples;
   int64_t highest_entry_id = 0;

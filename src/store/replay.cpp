@@ -8,26 +8,38 @@ namespace {
 struct Frame {
   Millis wall = 0;
   int64_t stretch = 0;
-  Tier tier = Tier::fine;
+  Millis reach = 0;
 };
 
-// The wall times of the first and the last frame to replay. They are of one stretch, since steady times and
-// counters of different ones cannot be compared.
-std::optional<std::pair<Millis, Millis>> frames_to_replay(Database& database, Millis time, Millis span) {
-  std::optional<Frame> last, before_last;
+struct Ending {
+  std::optional<Frame> last, before_last;  // of one stretch
   Millis stretch_began = 0;
-  const Millis earliest = time - std::max(span, 2 * reach_of(Tier::coarse));
-  for (const Piece& piece : pieces_between(database, earliest, time, Tier::fine)) {
+};
+
+Ending ending_of(Shelf& shelf, Millis from, Millis to) {
+  Ending ending;
+  auto& [last, before_last, stretch_began] = ending;
+  for (const Piece& piece : pieces_between(shelf, from, to, Tier::fine)) {
     const auto note = [&](const Decoder& frame) {
-      before_last = std::exchange(last, Frame{frame.stamp().wall, piece.stretch, piece.tier});
+      before_last = std::exchange(last, Frame{frame.stamp().wall, piece.stretch, piece.reach});
       if (before_last && before_last->stretch != piece.stretch) before_last.reset();
       if (!before_last) stretch_began = last->wall;
     };
-    read_piece(database, piece, [](const Layout&) { return true; }, note);
+    read_piece(shelf, piece, [](const Layout&) { return true; }, note);
   }
-  if (!last || time - last->wall > reach_of(last->tier)) return std::nullopt;
-  // A rate takes two frames, and coarse ones may lie further apart than the span.
-  const Frame& needed = before_last && before_last->tier == Tier::coarse ? *before_last : *last;
+  return ending;
+}
+
+// The wall times of the first and the last frame to replay. They are of one stretch, since steady times and
+// counters of different ones cannot be compared.
+std::optional<std::pair<Millis, Millis>> frames_to_replay(Shelf& shelf, Millis time, Millis span) {
+  // A short look back is usually enough, and decodes far less.
+  Ending ending = ending_of(shelf, time - std::max(span, 3 * least_reach), time);
+  if (!ending.before_last) ending = ending_of(shelf, time - std::max(span, 2 * shelf.longest_reach()), time);
+  const auto& [last, before_last, stretch_began] = ending;
+  if (!last || time - last->wall > last->reach) return std::nullopt;
+  // A rate takes two frames, and sparse ones may lie further apart than the span.
+  const Frame& needed = before_last && before_last->reach > least_reach ? *before_last : *last;
   return std::pair{std::max(stretch_began, std::min(time - span, needed.wall)), last->wall};
 }
 
@@ -57,8 +69,8 @@ Slider slider_for(const Layout& layout, const std::string& name, Window<scope>& 
 
 }  // namespace
 
-std::optional<double> replay_into(Database& database, Node& node, Millis time, Millis span) {
-  const auto frames = frames_to_replay(database, time, span);
+std::optional<double> replay_into(Shelf& shelf, Node& node, Millis time, Millis span) {
+  const auto frames = frames_to_replay(shelf, time, span);
   if (!frames) return std::nullopt;
 
   each_window(node, [](auto& window) { window.samples.clear(); });
@@ -70,8 +82,8 @@ std::optional<double> replay_into(Database& database, Node& node, Millis time, M
     return true;
   };
   std::optional<double> last;
-  for (const Piece& piece : pieces_between(database, frames->first, frames->second, Tier::fine)) {
-    read_piece(database, piece, match, [&](const Decoder& frame) {
+  for (const Piece& piece : pieces_between(shelf, frames->first, frames->second, Tier::fine)) {
+    read_piece(shelf, piece, match, [&](const Decoder& frame) {
       for (const Slider& slide : sliders) slide(frame);
       last = to_seconds(frame.stamp().wall);
     });

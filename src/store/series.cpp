@@ -5,11 +5,9 @@
 namespace gpuvet::store {
 namespace {
 
-constexpr Millis least_coarse_step = 60'000;
-
 class Gatherer {
  public:
-  Gatherer(Database& database, const SeriesQuery& query) : database_(database), query_(query) {}
+  Gatherer(Shelf& shelf, const SeriesQuery& query) : shelf_(shelf), query_(query) {}
 
   std::vector<Series> gather() {
     const std::vector<Piece> all = pieces(Tier::fine);
@@ -30,7 +28,7 @@ class Gatherer {
   };
 
   std::vector<Piece> pieces(Tier preferred) {
-    return pieces_between(database_, to_millis(query_.from), to_millis(query_.to), preferred);
+    return pieces_between(shelf_, to_millis(query_.from), to_millis(query_.to), preferred);
   }
 
   size_t points_each() const { return std::max<size_t>(1, query_.most_points / std::max<size_t>(1, series_.size())); }
@@ -43,12 +41,12 @@ class Gatherer {
 
   // False if it met so many devices that the step must rise.
   bool gather_at(Millis step) {
-    const bool coarse = std::max(step, to_millis(query_.step)) >= least_coarse_step;
+    const bool coarse = std::max(step, to_millis(query_.step)) >= shelf_.coarse_interval();
     Millis due = INT64_MIN;
     for (const Piece& piece : pieces(coarse ? Tier::coarse : Tier::fine)) {
       if (piece.to < due) continue;
       const auto begin = [&](const Layout& layout) { return choose(layout) && this->step() == step; };
-      read_piece(database_, piece, begin, [&](const Decoder& frame) {
+      read_piece(shelf_, piece, begin, [&](const Decoder& frame) {
         if (frame.stamp().wall < due) return;
         due = frame.stamp().wall + step;
         add_points(frame);
@@ -87,7 +85,7 @@ class Gatherer {
     }
   }
 
-  Database& database_;
+  Shelf& shelf_;
   const SeriesQuery& query_;
   Millis span_ = 0;
   std::vector<Series> series_;
@@ -97,8 +95,6 @@ class Gatherer {
 
 }  // namespace
 
-std::vector<Series> read_series(Database& database, const SeriesQuery& query) {
-  return Gatherer(database, query).gather();
-}
+std::vector<Series> read_series(Shelf& shelf, const SeriesQuery& query) { return Gatherer(shelf, query).gather(); }
 
 }  // namespace gpuvet::store

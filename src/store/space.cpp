@@ -37,10 +37,11 @@ void Space::expire(Millis recorded) {
 
 void Space::fit(size_t incoming) {
   bool dropped = true;
-  while (dropped && used_bytes() + static_cast<int64_t>(incoming) > file_share_) {
+  while (dropped && database_.used_bytes() + static_cast<int64_t>(incoming) > file_share_) {
     database_.transact([&] { dropped = drop_oldest(); });
   }
-  if (used_bytes() + free_bytes() > file_share_ || free_bytes() > most_free_bytes) shrink();
+  if (database_.used_bytes() + database_.free_bytes() > file_share_ || database_.free_bytes() > most_free_bytes)
+    shrink();
 
   const int64_t log = file_size(database_.path() + "-wal"), both = file_size(database_.path()) + log;
   if (log <= log_share_ && both <= cap_) return;
@@ -51,7 +52,7 @@ void Space::fit(size_t incoming) {
 
 void Space::make_room(size_t bytes) {
   bool dropped = true;
-  while (dropped && free_bytes() < static_cast<int64_t>(bytes) + kept_for_entries) {
+  while (dropped && database_.free_bytes() < static_cast<int64_t>(bytes) + kept_for_entries) {
     database_.transact([&] { dropped = drop_oldest_samples(); });
     rewind_log();
   }
@@ -59,9 +60,6 @@ void Space::make_room(size_t bytes) {
 
 bool Space::rewind_log() { return database_.integer("PRAGMA wal_checkpoint(RESTART)") == 0; }
 bool Space::truncate_log() { return database_.integer("PRAGMA wal_checkpoint(TRUNCATE)") == 0; }
-
-int64_t Space::free_bytes() { return database_.integer("PRAGMA freelist_count") * page_bytes; }
-int64_t Space::used_bytes() { return database_.integer("PRAGMA page_count") * page_bytes - free_bytes(); }
 
 bool Space::drop_oldest_block(Tier tier) {
   const int64_t block =
@@ -102,8 +100,8 @@ void Space::drop_scenes_before(Millis recorded) {
 void Space::shrink() {
   // Moving a page also changes those that point to it, and all go through the log.
   const std::string step = fmt::format("PRAGMA incremental_vacuum({})", log_share_ / 8 / page_bytes);
-  for (int64_t before = INT64_MAX; free_bytes() > 0 && free_bytes() < before;) {
-    before = free_bytes();
+  for (int64_t before = INT64_MAX; database_.free_bytes() > 0 && database_.free_bytes() < before;) {
+    before = database_.free_bytes();
     database_.run_script(step);
   }
   rewind_log();

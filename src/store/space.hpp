@@ -26,8 +26,6 @@ class Space {
   bool truncate_log();
 
  private:
-  int64_t free_bytes();
-  int64_t used_bytes();
   bool drop_oldest_block(Tier tier);
   bool drop_oldest_samples();
   bool drop_oldest();

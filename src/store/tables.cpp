@@ -1,10 +1,9 @@
 #include "store/tables.hpp"
 
 namespace gpuvet::store {
-namespace {
 
 // `began`, `ended` and `recorded` count the milliseconds of recording since the history was made.
-constexpr const char* schema = R"(
+const Schema history_schema{format_version, R"(
 CREATE TABLE blocks(id INTEGER PRIMARY KEY, tier INTEGER, stretch INTEGER, first INTEGER, last INTEGER,
                     began INTEGER, ended INTEGER, sealed INTEGER);
 CREATE TABLE chunks(id INTEGER PRIMARY KEY, block INTEGER, changes BLOB, residuals BLOB);
@@ -16,15 +15,7 @@ CREATE TABLE entries(id INTEGER PRIMARY KEY, time REAL, recorded INTEGER, json T
 CREATE INDEX entries_by_time ON entries(time);
 CREATE INDEX entries_by_age ON entries(recorded);
 CREATE TABLE states(name TEXT PRIMARY KEY, value BLOB);
-)";
-
-}  // namespace
-
-void create_tables(Database& database) {
-  database.run_script(
-      fmt::format("PRAGMA page_size = {}; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL", page_bytes));
-  database.transact([&] { database.run_script(fmt::format("{} PRAGMA user_version = {}", schema, format_version)); });
-}
+)"};
 
 Streams read_block(Database& database, int64_t block) {
   // One statement sees one state of the database, even while the block is being sealed.

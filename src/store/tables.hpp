@@ -7,7 +7,7 @@
 
 namespace gpuvet::store {
 
-void create_tables(Database& database);
+extern const Schema history_schema;
 
 // Throws Unreadable.
 Streams read_block(Database& database, int64_t block);

@@ -5,17 +5,18 @@ namespace {
 
 // Whole blocks, the winners first. They reach past their last frames, so that no loser shows between two of them, or
 // in the seconds that have yet to be written.
-std::vector<Piece> blocks_near(Database& database, Millis from, Millis to, Tier preferred) {
-  const Millis margin = reach_of(Tier::coarse);
-  Rows rows = database.query(R"(
-      SELECT id, stretch, tier, max(first, ?1), min(last, ?2) FROM blocks
-      WHERE last >= ?1 AND first <= ?2 AND first <= last ORDER BY stretch DESC, tier = ?3 DESC, id DESC)",
-                             from - margin, to + margin, static_cast<int64_t>(preferred));
-  std::vector<Piece> blocks;
-  while (rows.next()) {
-    Piece block{rows.integer(0), rows.integer(1), rows.integer(2) == 0 ? Tier::fine : Tier::coarse, rows.integer(3),
-                rows.integer(4)};
-    const Millis reached = block.to + reach_of(block.tier);
+std::vector<Piece> blocks_near(Shelf& shelf, Millis from, Millis to, Tier preferred) {
+  from -= shelf.longest_reach();
+  to += shelf.longest_reach();
+  std::vector<Piece> whole = shelf.blocks(from, to), blocks;
+  std::ranges::sort(whole, std::greater(), [&](const Piece& block) {
+    return std::tuple(block.stretch, block.tier == preferred, block.block);
+  });
+  for (Piece block : whole) {
+    block.from = std::max(block.from, from);
+    block.to = std::min(block.to, to);
+    if (block.from > block.to) continue;
+    const Millis reached = block.to + block.reach;
     const Piece* next = blocks.empty() ? nullptr : &blocks.back();
     const bool is_followed = next && next->stretch == block.stretch && next->tier == block.tier &&
                              next->from > block.to && next->from <= reached;
@@ -31,9 +32,9 @@ std::vector<Piece> blocks_near(Database& database, Millis from, Millis to, Tier 
 
 }  // namespace
 
-std::vector<Piece> pieces_between(Database& database, Millis from, Millis to, Tier preferred) {
+std::vector<Piece> pieces_between(Shelf& shelf, Millis from, Millis to, Tier preferred) {
   std::map<Millis, Piece> taken;  // by their ends
-  for (const Piece& block : blocks_near(database, from, to, preferred)) {
+  for (const Piece& block : blocks_near(shelf, from, to, preferred)) {
     const Millis end = std::min(block.to, to);
     for (Millis start = std::max(block.from, from); start <= end;) {
       const auto next = taken.lower_bound(start);
@@ -42,7 +43,7 @@ std::vector<Piece> pieces_between(Database& database, Millis from, Millis to, Ti
         continue;
       }
       const Millis stop = next == taken.end() ? end : std::min(end, next->second.from - 1);
-      taken[stop] = {block.block, block.stretch, block.tier, start, stop};
+      taken[stop] = {block.block, block.stretch, block.tier, start, stop, block.reach};
     }
   }
   std::vector<Piece> pieces;
@@ -50,17 +51,15 @@ std::vector<Piece> pieces_between(Database& database, Millis from, Millis to, Ti
   return pieces;
 }
 
-void read_piece(Database& database, const Piece& piece, const std::function<bool(const Layout&)>& begin,
+void read_piece(Shelf& shelf, const Piece& piece, const std::function<bool(const Layout&)>& begin,
                 const std::function<void(const Decoder&)>& visit) {
   try {
-    Decoder frames(read_block(database, piece.block));
+    Decoder frames(shelf.read(piece));
     if (!begin(frames.layout())) return;
     while (frames.next() && frames.stamp().wall <= piece.to) {
       if (frames.stamp().wall >= piece.from) visit(frames);
     }
   } catch (const Unreadable&) {
-    return;
-  } catch (const Damaged&) {
     return;
   }
 }

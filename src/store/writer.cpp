@@ -1,5 +1,9 @@
 #include "store/writer.hpp"
 
+#include <pthread.h>
+
+#include <csignal>
+
 #include "os/time.hpp"
 
 namespace gpuvet::store {
@@ -10,6 +14,13 @@ namespace {
 constexpr int64_t most_entry_id = int64_t{1} << 53;
 
 }  // namespace
+
+void block_signals() {
+  sigset_t blocked;
+  sigemptyset(&blocked);
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGXFSZ}) sigaddset(&blocked, signal);
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+}
 
 Writer::Writer(std::string path, const Retention& retention)
     : path_(std::move(path)), retention_(retention), last_entry_id_(to_millis(os::wall_time() * 1000)) {}
@@ -114,7 +125,7 @@ void Writer::connect() {
 
 void Writer::replace_damaged(std::string_view reason) {
   archive_.reset();
-  const std::string name = set_aside(path_);
+  const std::string name = set_aside(path_, "damaged");
   note("The history was damaged, so a new one was started",
        {fmt::format("What was wrong: {}.", reason), fmt::format("The old one is kept as {}.", name)});
   connect();

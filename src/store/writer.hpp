@@ -8,6 +8,10 @@
 
 namespace gpuvet::store {
 
+// For a thread that writes. Signals are for the main one, and at a limit on file size a write must fail rather than
+// kill.
+void block_signals();
+
 class Writer {
  public:
   Writer(std::string path, const Retention& retention);
