@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "os/time.hpp"
 #include "store/depot.hpp"
 #include "store/timeline.hpp"
 #include "wire/wire.hpp"
@@ -9,8 +10,9 @@
 namespace gpuvet::store {
 namespace {
 
-// What one query may decompress: several times a real node's whole history.
-constexpr uint64_t most_plain_bytes = uint64_t{512} << 20;
+// For one query, and far beyond what a real node's history takes.
+constexpr double most_seconds = 20;
+constexpr size_t most_blocks = 16'384;
 constexpr Millis blocks_read_ahead = 48;
 
 RecordKind kind_of(Tier tier) { return tier == Tier::fine ? RecordKind::fine : RecordKind::coarse; }
@@ -25,12 +27,17 @@ class DepotShelf : public Shelf {
     if (from >= listed_from_ && to <= listed_to_) return listed_;
     listed_.clear();
     for (const Tier tier : {Tier::fine, Tier::coarse}) list(tier, from, to);
+    if (listed_.size() > most_blocks) {
+      std::ranges::sort(listed_, std::greater(), &Piece::block);
+      listed_.resize(most_blocks);
+    }
     listed_from_ = from;
     listed_to_ = to;
     return listed_;
   }
 
   Streams read(const Piece& piece) override {
+    if (os::now() > deadline_) throw Error("reading this node's history takes too long");
     Loaded& loaded = loaded_.at(static_cast<size_t>(piece.tier));
     if (piece.block < loaded.from || piece.block > loaded.to) {
       const Millis to =
@@ -43,8 +50,7 @@ class DepotShelf : public Shelf {
     for (const Record& record :
          std::ranges::equal_range(loaded.records, std::pair(piece.block, piece.stretch), {}, block_of)) {
       if (record.place != place) continue;
-      const uint64_t size = plain_size(record.packed);
-      if (size > most_record_bytes - streams.size() || (plain_bytes_ += size) > most_plain_bytes) throw Unreadable();
+      if (plain_size(record.packed) > most_record_bytes - streams.size()) throw Unreadable();
       const std::string plain = decompress(record.packed);
       Cursor bytes(plain);
       streams.changes += bytes.text();
@@ -85,7 +91,7 @@ class DepotShelf : public Shelf {
   Millis listed_from_ = 0, listed_to_ = -1;
   std::vector<Piece> listed_;
   std::array<Loaded, 2> loaded_;  // by tier
-  uint64_t plain_bytes_ = 0;
+  double deadline_ = os::now() + most_seconds;
 };
 
 // Throws Unreadable.

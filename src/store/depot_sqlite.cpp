@@ -62,6 +62,8 @@ class SqliteDepot : public Depot {
       // An agent drops what is acknowledged, so each commit is synced. A long log writes a busy page back less often.
       file_->run_script(R"(PRAGMA synchronous = FULL; PRAGMA cache_size = -16384; PRAGMA wal_autocheckpoint = 8192;
                            PRAGMA journal_size_limit = 67108864)");
+      // A move that was given up would miss what is written from now on.
+      file_->run("DELETE FROM marks WHERE name = 'moved'");
       return clock_of(*file_);
     });
   }

@@ -5,6 +5,9 @@
 namespace gpuvet::store {
 namespace {
 
+// Far beyond any node. They bound what a block from a rogue agent can cost.
+constexpr size_t most_devices = 16'384, longest_name = 256;
+
 class Gatherer {
  public:
   Gatherer(Shelf& shelf, const SeriesQuery& query) : shelf_(shelf), query_(query) {}
@@ -68,6 +71,7 @@ class Gatherer {
     for (size_t device = 0; signal && device < layout.devices.size(); ++device) {
       const auto& [its_table, name] = layout.devices[device];
       if (&layout.tables[its_table] != &*table || !is_asked(name)) continue;
+      if (name.size() > longest_name || (places_.size() == most_devices && !places_.contains(name))) continue;
       const auto [place, is_new] = places_.emplace(name, series_.size());
       if (is_new) series_.push_back({name});
       wanted_.push_back({device, *signal, place->second});

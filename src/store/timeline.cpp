@@ -3,6 +3,9 @@
 namespace gpuvet::store {
 namespace {
 
+// Far beyond any block that an agent writes. A frame can be three bytes long, and still costs its reader all columns.
+constexpr int most_frames = 65'536;
+
 // Whole blocks, the winners first. They reach past their last frames, so that no loser shows between two of them, or
 // in the seconds that have yet to be written.
 std::vector<Piece> blocks_near(Shelf& shelf, Millis from, Millis to, Tier preferred) {
@@ -56,7 +59,7 @@ void read_piece(Shelf& shelf, const Piece& piece, const std::function<bool(const
   try {
     Decoder frames(shelf.read(piece));
     if (!begin(frames.layout())) return;
-    while (frames.next() && frames.stamp().wall <= piece.to) {
+    for (int count = 0; count < most_frames && frames.next() && frames.stamp().wall <= piece.to; ++count) {
       if (frames.stamp().wall >= piece.from) visit(frames);
     }
   } catch (const Unreadable&) {

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include <fstream>
+#include <random>
 
 #include "model/text.hpp"
 #include "os/file.hpp"
@@ -37,6 +38,30 @@ inline Node node_with(int gpus, int links, int bridges = 0, int ports = 0) {
 }
 
 inline auto& newest(auto& device) { return device.signals.samples.back(); }
+
+// A busy node: each gauge and each rate of traffic varies by 30%.
+inline void work_for_a_second(Node& node, std::mt19937_64& random) {
+  std::uniform_real_distribution<double> noise(0.7, 1.3);
+  const auto rise = [&](Reading& total, double rate) { total = total.value + rate * noise(random); };
+  for (Gpu& gpu : node.gpus) {
+    auto& sample = newest(gpu);
+    for (const GpuKey key : {GpuKey("temperature"), GpuKey("memory_temperature"), GpuKey("utilization"),
+                             GpuKey("sm_activity"), GpuKey("tensor_activity"), GpuKey("dram_activity")}) {
+      sample[key] = 70 * noise(random);
+    }
+    sample["power"] = 500 * noise(random);
+    rise(sample["energy"], 500);
+    rise(sample["pcie_tx"], 5e9);
+    rise(sample["pcie_rx"], 5e9);
+    for (NvLink& link : gpu.links) {
+      for (const LinkKey key : {LinkKey("tx"), LinkKey("rx")}) rise(newest(link)[key], 5e9);
+      for (const LinkKey key : {LinkKey("tx_packets"), LinkKey("rx_packets")}) rise(newest(link)[key], 2e7);
+    }
+  }
+  for (Port& port : node.ports) {
+    for (const PortKey key : {PortKey("tx"), PortKey("rx")}) rise(newest(port)[key], 2e10);
+  }
+}
 
 inline Entry finding(int64_t id, std::string title, double time = start) {
   return {.id = id, .time = time, .kind = EntryKind::opened, .title = std::move(title), .rule = "nvlink.errors"};

@@ -59,7 +59,7 @@ class Fleet : public testing::Test {
       const Instant now{at(second).wall + wall_offset, at(second).steady};
       if (second % 300 == 0) sink.add_scene(scene_text(second), now);
       if (noisy) {
-        for (Reading& reading : newest(node.gpus[0]).readings) reading = static_cast<double>(random());
+        for (Reading& reading : newest(node.gpus[0]).readings) reading = static_cast<double>(random() >> 32);
       }
       newest(node.gpus[0])["pcie_replays"] = base + second;
       sink.add_samples(node, now);
@@ -137,7 +137,7 @@ class Fleet : public testing::Test {
   Batcher batcher{10};
   uint64_t sent = 0;
   bool noisy = false;
-  std::mt19937 random{1};
+  std::mt19937_64 random{1};
 };
 
 // Each test is a site of its own.
@@ -278,11 +278,11 @@ TEST_P(FleetContract, CoarsensByTimeOfReceiptAndOnlyItsOwnSite) {
 TEST_P(FleetContract, GivesUpFineSamplesFirstAtItsCap) {
   noisy = true;
   hub->receive("a", parcel_of({finding(1, "kept")}));
-  hub->receive("a", parcel_of(0, 30'000));
-  ASSERT_THAT(counted(), SizeIs(3001));
-  options.retention.bytes = 300'000;
+  hub->receive("a", parcel_of(0, 15'000));
+  ASSERT_THAT(counted(), SizeIs(1501));
+  options.retention.bytes = 400'000;
   open();
-  ASSERT_TRUE(soon([&] { return counted().size() < 1500; }));
+  ASSERT_TRUE(soon([&] { return counted().size() < 1000; }));
   EXPECT_THAT(counted().front(), Pair(0, 0));
   EXPECT_THAT(titles(), ElementsAre("kept"));
 }
@@ -319,6 +319,77 @@ TEST_P(FleetContract, ReadsFormat1) {
     EXPECT_EQ(hub->scene_at(name, start + 310).value().text, scene_text(300));
     EXPECT_THAT(titles(name), ElementsAre("stored"));
   }
+}
+
+// The figures of docs/hub-storage.md. It takes its scenes from the agent's history that TEST_HISTORY names.
+TEST_P(FleetContract, DISABLED_Costs) {
+  constexpr int nodes = 1000, seconds = 3600, in_one_write = 200;
+  const auto cpu = [] { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; };
+  std::vector<std::string> scenes, batches;
+  Database history(variable("TEST_HISTORY"), Database::Mode::read);
+  for (Rows rows = history.query("SELECT text FROM scenes"); rows.next();) scenes.push_back(decompress(rows.bytes(0)));
+  past = node = node_with(8, 18, 50, 11);
+  Outbox outbox(outbox_path, 10, 1e8);
+  double agent = 0;
+  for (int second = 0; second < seconds; ++second) {
+    work_for_a_second(node, random);
+    agent -= cpu();
+    if (second % 300 == 0) outbox.add_scene(scenes.at(static_cast<size_t>(second / 300) % scenes.size()), at(second));
+    outbox.add_samples(node, at(second));
+    if (second % 10 == 0) {
+      const Parcel parcel = outbox.next(1 << 20);
+      outbox.advance({parcel.stream, parcel.first, parcel.first - 1});
+      batches.push_back(parcel.bytes);
+    }
+    agent += cpu();
+  }
+  std::array<size_t, 4> bytes{};
+  for (const std::string& batch : batches) {
+    Cursor cursor(batch);
+    each_record(read_batch(cursor), [&](const Record& record) {
+      bytes.at(static_cast<size_t>(record.kind)) += record.packed.size() * (86400 / seconds);
+    });
+  }
+  fmt::print("agent {:.0f} us a second; bytes a day: fine {}, coarse {}, scenes {} (of {} each)\n",
+             agent / seconds * 1e6, bytes[0], bytes[1], bytes[2], scenes[0].size());
+
+  const auto send_all = [&](const char* what) {
+    const double began = cpu();
+    for (std::string batch : batches) {
+      const Parcel parcel = parcel_of(std::move(batch));
+      for (int index = 0; index < nodes; ++index) {
+        const std::string name = fmt::format("gpu-node-{}{}", index * 7919 % nodes, what);
+        hub->receive(name, parcel);
+        if ((index + 1) % in_one_write == 0 && options.clickhouse.empty()) hub->scene_at(name, 0);
+      }
+      titles("", 0, 0);
+    }
+    fmt::print("hub {:.0f} us a batch{}\n", (cpu() - began) / nodes / static_cast<double>(batches.size()) * 1e6, what);
+  };
+  const auto stored = [&] {
+    const auto depot = options.clickhouse.empty() ? sqlite_depot(options.file) : clickhouse_depot(options);
+    depot->open();
+    return depot->bytes();
+  };
+  const auto time = [](const char* what, const std::function<void()>& query) {
+    double least = INFINITY;
+    for (int round = 0; round < 10; ++round) {
+      const double began = os::now();
+      query();
+      least = std::min(least, os::now() - began);
+    }
+    fmt::print("{} {:.1f} ms\n", what, least * 1000);
+  };
+  send_all("");
+  const int64_t full = stored();
+  fmt::print("stored {} bytes a node and day\n", full / nodes * (86400 / seconds));
+  time("scene", [&] { EXPECT_TRUE(hub->scene_at("gpu-node-7", start + seconds)); });
+  time("replay", [&] { EXPECT_TRUE(hub->replay("gpu-node-7", past, start + seconds, 90)); });
+  time("series of an hour", [&] { hub->series("gpu-node-7", {.signal = "power", .to = for_ever}); });
+
+  options.retention.bytes = static_cast<double>(full);
+  open();
+  if (options.clickhouse.empty()) send_all(", at the cap");
 }
 
 TEST_F(Fleet, RefusesParcelsThatNoAgentWouldSend) {
@@ -365,6 +436,24 @@ TEST_F(Fleet, SetsADamagedFileAsideAndRefusesALaterFormat) {
   EXPECT_THAT([&] { open(); }, ThrowsMessage<Error>(HasSubstr("format 2")));
   EXPECT_THAT([&] { Outbox(options.file, 10, 1e6); }, ThrowsMessage<Error>(HasSubstr("format 2")));
   EXPECT_THAT([&] { Ledger{options.file}; }, ThrowsMessage<Error>(HasSubstr("format 2")));
+}
+
+TEST_F(Fleet, AMoveGoesOnWhereItStopped) {
+  std::vector<NodeRecord> records;
+  for (int64_t block = 0; block < 10; ++block)
+    records.push_back({"a", {.block = block, .packed = std::string(1 << 20, 'x')}});
+  auto depot = sqlite_depot(options.file);
+  depot->open();
+  depot->insert(records, false);
+  std::vector<size_t> parts;
+  for (bool more = true; more && parts.size() < 5;) {
+    depot = sqlite_depot(folder.path(fmt::format("part-{}.db", parts.size())));
+    depot->open();
+    more = move_part(options.file, *depot, 0);
+    parts.push_back(depot->select({"a", RecordKind::fine, 0, 9, false}).size());
+  }
+  EXPECT_THAT(parts, ElementsAre(8, 2, 0));
+  EXPECT_EQ(files_named(".moved-"), 1);
 }
 
 TEST_F(Fleet, NeverRepeatsCredentials) {
@@ -465,10 +554,10 @@ TEST_F(Fleet, OutboxSurvivesAKill) {
 TEST_F(Fleet, OutboxGivesUpFineSamplesFirst) {
   open();
   noisy = true;
-  Outbox outbox(outbox_path, 10, 120'000);
+  Outbox outbox(outbox_path, 10, 250'000);
   outbox.add_entries({finding(1, "first")});
   spool(outbox, 0, 9000);
-  EXPECT_LT(Database(outbox_path, Database::Mode::read).used_bytes(), 120'001);
+  EXPECT_LT(Database(outbox_path, Database::Mode::read).used_bytes(), 250'001);
   drain(outbox);
   const Points points = counted();
   EXPECT_THAT(points.at(1), Pair(290, 290));

@@ -284,29 +284,10 @@ TEST_F(Store, EntriesAloneStayUnderTheCap) {
 TEST_F(Store, ANoisyDayWouldTakeUnder50Megabytes) {
   constexpr int seconds = 300;
   node = node_with(8, 18, 50, 11);
-  std::uniform_real_distribution<double> noise(0.7, 1.3);
-  const auto rise = [&](Reading& total, double rate) { total = total.value + rate * noise(random); };
   {
     Recorder recorder(path, {});
     for (int second = 0; second < seconds; ++second) {
-      for (Gpu& gpu : node.gpus) {
-        auto& sample = newest(gpu);
-        for (const GpuKey key : {GpuKey("temperature"), GpuKey("memory_temperature"), GpuKey("utilization"),
-                                 GpuKey("sm_activity"), GpuKey("tensor_activity"), GpuKey("dram_activity")}) {
-          sample[key] = 70 * noise(random);
-        }
-        sample["power"] = 500 * noise(random);
-        rise(sample["energy"], 500);
-        rise(sample["pcie_tx"], 5e9);
-        rise(sample["pcie_rx"], 5e9);
-        for (NvLink& link : gpu.links) {
-          for (const LinkKey key : {LinkKey("tx"), LinkKey("rx")}) rise(newest(link)[key], 5e9);
-          for (const LinkKey key : {LinkKey("tx_packets"), LinkKey("rx_packets")}) rise(newest(link)[key], 2e7);
-        }
-      }
-      for (Port& port : node.ports) {
-        for (const PortKey key : {PortKey("tx"), PortKey("rx")}) rise(newest(port)[key], 2e10);
-      }
+      work_for_a_second(node, random);
       recorder.add_samples(node, at(second));
     }
   }
