@@ -90,8 +90,9 @@ struct Address {
     const std::string target = address.server.target;
     const size_t mark = std::min(target.find('?'), target.size());
     if (mark > 1) address.database = target.substr(1, mark - (target[mark - 1] == '/' ? 2 : 1));
-    if (!is_plain_name(address.database))
+    if (!is_plain_name(address.database)) {
       throw http::Error("the database's name may have only letters, digits, _ and -");
+    }
     if (mark == target.size()) return address;
     constexpr std::string_view key = "?cluster=";
     if (target.substr(mark).starts_with(key)) address.cluster = target.substr(mark + key.size());
@@ -212,8 +213,9 @@ class ClickHouseDepot : public Depot {
                                               fmt::arg("from", from), fmt::arg("to", to), fmt::arg("most", most)),
                                   long_seconds);
     std::vector<NodeRecord> found;
-    for (Cursor rows(reply); !rows.at_end();)
+    for (Cursor rows(reply); !rows.at_end();) {
       found.push_back({std::string(rows.text()), read_record(rows, RecordKind::entry)});
+    }
     return found;
   }
 

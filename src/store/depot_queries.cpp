@@ -110,10 +110,12 @@ std::vector<NodeEntry> read_entries(Depot& depot, std::string_view node, Millis 
   for (auto& [name, record, received] : depot.entries(node, from, to, std::min(most, most_selected_records))) {
     try {
       const std::string json = decompress(record.packed);
-      if ((plain_bytes += json.size()) > most_selected_bytes) break;
+      plain_bytes += json.size();
+      if (plain_bytes > most_selected_bytes) break;
       auto entry = wire::decode<Entry>(json);
-      if (entry.id == record.block && to_millis(entry.time) == record.time)
+      if (entry.id == record.block && to_millis(entry.time) == record.time) {
         entries.push_back({std::move(name), std::move(entry)});
+      }
     } catch (const Unreadable&) {
       continue;
     } catch (const wire::Malformed&) {

@@ -138,10 +138,10 @@ class SqliteDepot : public Depot {
   }
 
   std::vector<NodeRecord> entries(std::string_view node, Millis from, Millis to, size_t most) override {
-    constexpr const char* of_all = R"(
+    static constexpr const char* of_all = R"(
         SELECT kind, block, stretch, place, time, reach, packed, node FROM records INDEXED BY entries_by_time
         WHERE kind = 3 AND time BETWEEN ?2 AND ?3 ORDER BY time DESC, block DESC)";
-    constexpr const char* of_one = R"(
+    static constexpr const char* of_one = R"(
         SELECT kind, block, stretch, place, time, reach, packed, node FROM records INDEXED BY entries_by_node
         WHERE kind = 3 AND node = ?1 AND time BETWEEN ?2 AND ?3 ORDER BY time DESC, block DESC)";
     std::vector<NodeRecord> found;

@@ -70,8 +70,9 @@ class Keeper {
     if (open_) return;
     const Millis saved = depot_->open();
     // Only a new depot looks at the wall clock, so no step of it makes anything older.
-    if (!clock_less_steady_)
+    if (!clock_less_steady_) {
       clock_less_steady_ = (saved > 0 ? saved : to_millis(os::wall_time())) - to_millis(os::now());
+    }
     open_ = true;
   }
 

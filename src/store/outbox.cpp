@@ -98,8 +98,9 @@ class Spool {
 
   // Nothing if it cannot be read now, but may be later.
   std::optional<std::string> records_of(int64_t id) {
-    if (const auto found = unwritten_.find(id); found != unwritten_.end())
+    if (const auto found = unwritten_.find(id); found != unwritten_.end()) {
       return found->second.others + found->second.fine;
+    }
     std::optional<std::string> records;
     const std::string problem = attempt([&] {
       std::optional<Database> reader;
@@ -154,8 +155,10 @@ class Spool {
     // The newest keep their fine samples for as long as anything older can go, since the open block needs them.
     constexpr int64_t step = 16, spared = 64;
     while (file_->used_bytes() > cap_ && oldest_ < newest_) {
-      if (file_->run("DELETE FROM fine WHERE id < min(?, (SELECT min(id) FROM fine) + ?)", newest_ - spared, step) > 0)
+      if (file_->run("DELETE FROM fine WHERE id < min(?, (SELECT min(id) FROM fine) + ?)", newest_ - spared, step) >
+          0) {
         continue;
+      }
       oldest_ = std::min(oldest_ + step, newest_);
       delete_before(oldest_);
       lost_ = true;

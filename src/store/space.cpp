@@ -40,8 +40,9 @@ void Space::fit(size_t incoming) {
   while (dropped && database_.used_bytes() + static_cast<int64_t>(incoming) > file_share_) {
     database_.transact([&] { dropped = drop_oldest(); });
   }
-  if (database_.used_bytes() + database_.free_bytes() > file_share_ || database_.free_bytes() > most_free_bytes)
+  if (database_.used_bytes() + database_.free_bytes() > file_share_ || database_.free_bytes() > most_free_bytes) {
     shrink();
+  }
 
   const int64_t log = file_size(database_.path() + "-wal"), both = file_size(database_.path()) + log;
   if (log <= log_share_ && both <= cap_) return;
