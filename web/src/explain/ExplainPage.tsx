@@ -1,0 +1,1 @@
+export const ExplainPage = () => <h1>Explain</h1>;

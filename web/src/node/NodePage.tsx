@@ -1,0 +1,1 @@
+export const NodePage = ({ name }: { name?: string }) => <h1>{name}</h1>;
