@@ -28,7 +28,7 @@ function Suggestions() {
             <dd><Command text={command} /></dd>
           </>
         ))}
-        <dt class="muted">Also read</dt>
+        <dt class="muted">Also understood</dt>
         <dd>NCCL logs, nccl-tests, PyTorch time-outs, job scripts, ibstat, DCGM and gpuvet snapshots</dd>
       </dl>
     </section>

@@ -20,7 +20,7 @@ export function Intake({ add }: { add: (members: Member[]) => void }) {
         <h2>Drop files or folders here</h2>
         <button onClick={() => picker.current?.click()}>Choose files</button>
         <input ref={picker} type="file" multiple hidden onChange={picked} />
-        <p class="muted small">{limitMiB} MiB in all. Compressed files and archives are opened.</p>
+        <p class="muted small">Up to {limitMiB} MiB in all, archives included</p>
       </div>
       <form class="intake-paste" onSubmit={submit}>
         <textarea

@@ -20,7 +20,7 @@ function DomainLine({ domain }: { domain: Domain }) {
         <a class="mono" href={hrefWith({ q: domain.id, view: null })} title="Show this domain's incidents and nodes">{domain.id}</a>
         {labels.map((label) => <span class="chip label">{label}</span>)}
         <span class="muted small push">
-          {sick > 0 && `${sick} not ok of `}{count(domain.nodes.length, "tray")} · {count(domain.gpus, "GPU")}
+          {sick > 0 && `${sick} not ok · `}{count(domain.nodes.length, "tray")} · {count(domain.gpus, "GPU")}
         </span>
       </div>
       <div class="domain-trays">

@@ -20,6 +20,7 @@ function FacetMenu({ fleet, facet, chosen = "" }: { fleet: Fleet; facet: Facet; 
       value={chosen}
       onPointerDown={offer}
       onFocus={offer}
+      onBlur={() => setOffered([])}
       onChange={(event) => go(hrefWith({ [facet]: event.currentTarget.value }))}
     >
       <option value="">Any {facet}</option>

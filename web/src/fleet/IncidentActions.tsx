@@ -17,7 +17,7 @@ function SilenceForm({ incident, close }: { incident: Incident; close: () => voi
   const here = incident.nodes.length === 1 ? "this node" : "these nodes";
   const scope = { nodes: reach === "rules" ? [] : incident.nodes, rules: reach === "nodes" ? [] : rulesOf(incident) };
   return (
-    <OrderForm path="silence" subject={scope} effect={`No alerts for ${scopeOf(scope)}.`} close={close}>
+    <OrderForm path="silence" subject={scope} effect={`Holds back alerts for ${scopeOf(scope)}.`} close={close}>
       <label>
         Scope
         <select value={reach} onChange={(event) => setReach(event.currentTarget.value)}>

@@ -18,10 +18,10 @@ export function IncidentDetail({ incident }: { incident: Incident }) {
   return (
     <div class="incident-detail stack">
       <IncidentActions incident={incident} />
-      {incident.nodes.length > 1 && (
-        <p class="muted small">The evidence and the commands are those of <b>{first}</b>. Open another node for its own.</p>
-      )}
       <FindingCard finding={incident}>
+        {incident.nodes.length > 1 && (
+          <p class="small">The evidence and the commands are those of <b>{first}</b>. Open another node for its own.</p>
+        )}
         <section>
           <div class="row">
             <h4>{count(incident.nodes.length, "node")}</h4>

@@ -3,7 +3,7 @@ import { go, nodeHref } from "../shell/router";
 import { useTheme } from "../shell/ThemeSwitch";
 import { HealthBadge } from "../ui/Health";
 import { drawMap } from "./drawMap";
-import { caveats, hardware, labelsOf } from "./facts";
+import { caveats, hardware, labelsOf, listed } from "./facts";
 import { centre, type Grid, gridFor, indexAfterKey, indexAt } from "./grid";
 import type { FleetNode } from "./types";
 import "./map.css";
@@ -34,7 +34,8 @@ function Cursor({ grid, node, index, total }: { grid: Grid; node: FleetNode; ind
       <div class="map-card card" style={{ left, width: cardWidth, ...side }}>
         <div class="row"><b>{node.name}</b><span class="push"><HealthBadge state={node.state} /></span></div>
         {node.summary && <p>{node.summary}</p>}
-        <p class="muted">{[hardware(node), ...caveats(node), ...(node.jobs ?? []).slice(0, 3)].join(" · ")}</p>
+        <p class="muted">{[hardware(node), ...caveats(node)].join(" · ")}</p>
+        {node.jobs && <p class="muted">{listed(node.jobs)}</p>}
         {node.labels && <div class="row">{labelsOf(node).map((label) => <span class="chip label">{label}</span>)}</div>}
       </div>
     </div>
@@ -48,9 +49,11 @@ export function NodeMap({ nodes }: { nodes: FleetNode[] }) {
   const width = useWidth(box);
   const theme = useTheme();
   const grid = useMemo(() => gridFor(nodes.length, width), [nodes.length, width]);
+  // Most polls change no node's state.
+  const states = useMemo(() => nodes.map(({ state }) => state).join(), [nodes]);
   useLayoutEffect(() => {
     if (canvas.current && width > 0) drawMap(canvas.current, grid, nodes);
-  }, [grid, nodes, theme]);
+  }, [grid, states, theme]);
 
   // By name, since a node that joins moves those after it.
   const [currentName, setCurrentName] = useState<string>();

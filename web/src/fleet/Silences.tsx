@@ -36,7 +36,7 @@ function NewSilence({ close }: { close: () => void }) {
   const scope = { nodes: words(typed.nodes), rules: words(typed.rules) };
   // A slip of the finger would silence nothing, and nobody would know until the page came.
   const strangers = scope.nodes.filter((name) => !nodesByName.has(name));
-  const effect = strangers.length > 0 ? `No node is named ${listed(strangers)}.` : `No alerts for ${scopeOf(scope)}.`;
+  const effect = strangers.length > 0 ? `No node is named ${listed(strangers)}.` : `Holds back alerts for ${scopeOf(scope)}.`;
   const field = (name: "nodes" | "rules", label: string, placeholder: string) => (
     <label class="order-wide">
       {label}

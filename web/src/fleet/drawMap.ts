@@ -11,6 +11,22 @@ const markTokens = [
 ] as const;
 const shapeBox = 12;
 
+/** Whole rows, cut into columns: a few hundred strokes where a tile at a time would take 12,500. */
+function drawTiles(pen: CanvasRenderingContext2D, grid: Grid, nodes: FleetNode[]): void {
+  const { pitch, margin, columns, height } = grid;
+  const gap = pitch > 10 ? 2 : 1;
+  for (let first = 0; first < nodes.length; first += columns) {
+    const length = Math.min(columns, nodes.length - first);
+    pen.fillRect(margin, margin + (first / columns) * pitch + 1, length * pitch, pitch - gap);
+  }
+  for (let column = 0; column <= columns; column++) pen.clearRect(margin + column * pitch + 1 - gap, 0, gap, height);
+  nodes.forEach((node, index) => {
+    if (node.state === "ok") return;
+    const { x, y } = centre(grid, index);
+    pen.clearRect(x - pitch / 2, y - pitch / 2, pitch, pitch);
+  });
+}
+
 export function drawMap(canvas: HTMLCanvasElement, grid: Grid, nodes: FleetNode[]): void {
   const pen = canvas.getContext("2d");
   if (!pen) return;
@@ -21,13 +37,9 @@ export function drawMap(canvas: HTMLCanvasElement, grid: Grid, nodes: FleetNode[
   pen.scale(devicePixelRatio, devicePixelRatio);
 
   // Healthy nodes recede, so that the eye goes to the rest.
-  const side = grid.pitch - (grid.pitch > 10 ? 2 : 1);
   pen.fillStyle = colour("--ok");
   pen.globalAlpha = 0.2;
-  nodes.forEach((node, index) => {
-    const { x, y } = centre(grid, index);
-    if (node.state === "ok") pen.fillRect(Math.ceil(x - side / 2), Math.ceil(y - side / 2), side, side);
-  });
+  drawTiles(pen, grid, nodes);
   pen.globalAlpha = 1;
 
   const surface = colour("--surface");

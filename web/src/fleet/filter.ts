@@ -21,9 +21,16 @@ export function choices(fleet: Fleet, facet: Facet): string[] {
   return [...values].sort(new Intl.Collator("en", { numeric: true }).compare);
 }
 
+/** Made once for each answer of the hub, and not for each key typed. */
+const searchTexts = new WeakMap<FleetNode, string>();
+
 function hasWords(node: FleetNode, words: string[]): boolean {
-  const facets = Object.values(valuesOf).map((values) => values(node).join(" "));
-  const text = [node.name, node.state, node.driver, node.domain, node.summary, ...facets].join(" ").toLowerCase();
+  let text = searchTexts.get(node);
+  if (text === undefined) {
+    const { name, state, model, driver, domain, summary, jobs = [], rules = [] } = node;
+    text = [name, state, model, driver, domain, summary, ...jobs, ...rules, ...labelsOf(node)].join(" ").toLowerCase();
+    searchTexts.set(node, text);
+  }
   return words.every((word) => text.includes(word));
 }
 
