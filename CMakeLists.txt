@@ -33,6 +33,7 @@ endif()
 
 include(cmake/Libraries.cmake)
 include(cmake/Layers.cmake)
+include(cmake/Web.cmake)
 add_subdirectory(src)
 
 if(GPUVET_DEVELOP)

@@ -40,7 +40,7 @@ need() {
 }
 
 need_build_tools() {
-  need g++ cmake ninja:ninja-build ccache mold \
+  need g++ cmake ninja:ninja-build ccache mold node:nodejs npm \
     CLI/CLI.hpp:libcli11-dev fmt/format.h:libfmt-dev toml++/toml.h:libtomlplusplus-dev \
     libboost_json.a:libboost-json-dev libpcre2-8.a:libpcre2-dev libpugixml.a:libpugixml-dev \
     libarchive.a:libarchive-dev libz.a:zlib1g-dev libbz2.a:libbz2-dev liblzma.a:liblzma-dev \

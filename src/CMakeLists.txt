@@ -27,6 +27,7 @@ foreach(table platforms.tsv xid.tsv sxid.tsv)
 endforeach()
 
 embed(gpuvet_serve openapi.json)
+embed_web(gpuvet_present)
 
 add_executable(gpuvet cli/main.cpp)
 target_link_libraries(gpuvet PRIVATE gpuvet_triggers gpuvet_cli gpuvet_collect gpuvet_model gpuvet_present)

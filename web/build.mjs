@@ -1,4 +1,5 @@
 // node build.mjs FOLDER: writes the whole application as page.html, and its Content-Security-Policy as policy.txt.
+// NAME.inc beside each is the same as a C++ string literal.
 
 import { createHash } from "node:crypto";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
@@ -65,5 +66,7 @@ ${licences}-->
 `;
 
 mkdirSync(folder, { recursive: true });
-writeFileSync(join(folder, "page.html"), page);
-writeFileSync(join(folder, "policy.txt"), policy);
+for (const [name, text] of Object.entries({ "page.html": page, "policy.txt": policy })) {
+  writeFileSync(join(folder, name), text);
+  writeFileSync(join(folder, `${name}.inc`), `R"gpuvet_web(${text})gpuvet_web"\n`);
+}

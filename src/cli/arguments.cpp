@@ -160,7 +160,7 @@ class Arguments {
 
     add_check();
     add_topo();
-    shown(
+    reported(
         judging(command("explain", "Diagnose saved output", explain_examples, [&] { return diagnose(View::report); })))
         ->add_option("path", paths_, "Files, folders or archives; - is standard input")
         ->required();
@@ -201,7 +201,7 @@ class Arguments {
 
  private:
   void add_check() {
-    CLI::App* check = shown(live(judging(command("check", "Diagnose this node now", check_examples, [&] {
+    CLI::App* check = reported(live(judging(command("check", "Diagnose this node now", check_examples, [&] {
       return host_file_ ? hosts_command(*host_file_, settle(choices_), output()) : diagnose(View::report);
     }))));
     CLI::Option* hosts = check->add_option("--hosts", host_file_, "Diagnose the hosts listed here instead; - is stdin")
@@ -217,7 +217,7 @@ class Arguments {
 
   void add_topo() {
     CLI::App* topo =
-        shown(live(judging(command("topo", "Draw the interconnect matrix with its health", topo_examples, [&] {
+        reported(live(judging(command("topo", "Draw the interconnect matrix with its health", topo_examples, [&] {
           return format_ == "nccl-xml" ? nccl_xml_command(paths_, settle(choices_)) : diagnose(View::topology);
         }))));
     CLI::Option* at = past(topo);
@@ -226,6 +226,7 @@ class Arguments {
         ->check(CLI::IsMember({"matrix", "nccl-xml"}).description(""))
         ->type_name("NAME")
         ->excludes("--json")
+        ->excludes("--html")
         ->excludes(at);
   }
 
@@ -395,12 +396,17 @@ class Arguments {
     return to;
   }
 
+  CLI::App* reported(CLI::App* to) {
+    shown(to)->add_option("--html", html_, "Also write the report as a web page, in one file")->type_name("FILE");
+    return to;
+  }
+
   static CLI::App* redacting(CLI::App* to, bool& redact) {
     to->add_flag("--redact", redact, "Replace host names, addresses, users and serial numbers");
     return to;
   }
 
-  Output output() const { return {json_, terminal_style(colour_, verbose_)}; }
+  Output output() const { return {json_, terminal_style(colour_, verbose_), html_}; }
   Exit diagnose(View view) const {
     return at_ ? past_command(view, *at_, settle(choices_), output())
                : diagnose_command(view, paths_, settle(choices_), output());
@@ -413,7 +419,7 @@ class Arguments {
   BundleRequest bundle_;
   HistoryRequest history_;
   TokenRequest token_;
-  std::optional<std::string> host_file_, at_, lasts_;
+  std::optional<std::string> host_file_, at_, lasts_, html_;
   std::vector<std::string> paths_;
   std::string name_, format_, colour_ = "auto";
   bool json_ = false, verbose_ = false, redact_ = false, reader_ = false;

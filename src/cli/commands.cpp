@@ -14,6 +14,7 @@
 #include "os/file.hpp"
 #include "os/time.hpp"
 #include "present/present.hpp"
+#include "present/web.hpp"
 #include "serve/routing.hpp"
 #include "share/redactor.hpp"
 #include "share/secrets.hpp"
@@ -30,6 +31,8 @@ Exit show(const Report& report, View view, const Output& output) {
     print(view == View::topology ? present::topology_text(report, output.style)
                                  : present::report_text(report, output.style));
   }
+  // It can hold what only root may read.
+  if (output.html) os::replace_file(*output.html, present::report_html(report), 0600);
   if (report.worst) return report.worst == Severity::critical ? critical : warning;
   return report.verdict == Verdict::clean ? nothing_to_do : cannot_tell;
 }

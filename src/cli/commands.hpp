@@ -13,6 +13,7 @@ enum class View { report, topology };
 struct Output {
   bool json = false;
   present::Style style;
+  std::optional<std::string> html;  // a file to write as well
 };
 
 struct HistoryRequest {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnose/conclude.hpp"
+#include "model/marks.hpp"
 
 namespace gpuvet::diagnose {
 namespace {
@@ -13,16 +14,6 @@ bool observed(const Gpu* gpu, bool over_nvlink) {
   return std::ranges::any_of(gpu->links, [](const NvLink& link) {
     return link.signals["recoveries"].known() || link.signals["receive_errors"].known();
   });
-}
-
-bool covers(const Mark& mark, const Pair& pair) {
-  if (!mark.nic.empty() || !mark.gpu || !pair.has(*mark.gpu) || (mark.peer && !pair.has(*mark.peer))) return false;
-  return mark.over == Mark::Over::any || (mark.over == Mark::Over::nvlink) == (pair.route.nvlinks > 0);
-}
-
-bool covers(const Mark& mark, const std::string& nic, int gpu) {
-  if (mark.peer || mark.over == Mark::Over::nvlink || (!mark.gpu && mark.nic.empty())) return false;
-  return (mark.nic.empty() || mark.nic == nic) && mark.gpu.value_or(gpu) == gpu;
 }
 
 }  // namespace

@@ -93,13 +93,13 @@ std::vector<PairTotals> pair_totals(const Node& node) {
   return totals;
 }
 
-Health gpu_health(const Report& report, const Gpu& gpu) {
+Health gpu_health(const Report& report, const Gpu& gpu, size_t node) {
   const auto names_it = [&](const Subject& subject) {
     return (subject.gpu && subject.gpu == gpu.index) || (subject.pci && gpu.pci && subject.pci->same_slot(*gpu.pci));
   };
   Health health = gpu.answered() && !gpu.signals.samples.empty() ? Health::ok : Health::unknown;
   for (const Finding& finding : report.findings) {
-    if (finding.severity < Severity::warning || finding.layer != Layer::hardware) continue;
+    if (finding.node != node || finding.severity < Severity::warning || finding.layer != Layer::hardware) continue;
     if (std::ranges::none_of(finding.subjects, names_it)) continue;
     health = std::max(health, finding.severity == Severity::critical ? Health::failed : Health::degraded);
   }

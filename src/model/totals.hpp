@@ -27,8 +27,8 @@ inline constexpr std::pair<Signal, Reading PairTotals::*> pair_counters[] = {
 // Beside Node::pairs.
 std::vector<PairTotals> pair_totals(const Node& node);
 
-// By the hardware findings that name it.
-Health gpu_health(const Report& report, const Gpu& gpu);
+// By the hardware findings that name it. `node` is the place of its node in the evidence.
+Health gpu_health(const Report& report, const Gpu& gpu, size_t node = 0);
 
 bool is_of(const XidCount& xid, const Gpu& gpu);
 double xid_total(const AgentStatus& status, const Gpu& gpu);

@@ -43,6 +43,7 @@ json::array to_json(const Items& items, Convert convert) {
 
 json::object fix_json(const Fix& fix);
 json::object ack_json(const Ack& ack);
-json::object node_json(const Node& node, const Matrix& matrix);
+json::object node_json(const Report& report, size_t place);
+json::object marks_json(const Node& node, const Finding& finding);
 
 }  // namespace gpuvet::present

@@ -1,3 +1,4 @@
+#include "model/totals.hpp"
 #include "present/json.hpp"
 #include "present/parts.hpp"
 
@@ -40,11 +41,12 @@ json::object link_json(const NvLink& link) {
                       link.signals);
 }
 
-json::object gpu_json(const Gpu& gpu) {
+json::object gpu_json(const Gpu& gpu, Health health) {
   json::object object = with_signals({{"index", to_json(gpu.index)},
                                       {"uuid", to_json(gpu.uuid)},
                                       {"pci", to_json(gpu.pci)},
                                       {"model", text(gpu.model)},
+                                      {"health", to_json(health)},
                                       {"access", to_json(gpu.access)},
                                       {"serial", text(gpu.serial)},
                                       {"vbios", text(gpu.vbios)},
@@ -169,7 +171,9 @@ json::value nccl_json(const Node& node) {
 
 }  // namespace
 
-json::object node_json(const Node& node, const Matrix& matrix) {
+json::object node_json(const Report& report, size_t place) {
+  const Node& node = report.evidence->nodes[place];
+  const Matrix& matrix = report.matrices[place];
   json::array pairs, nics;
   for (size_t i = 0; i < node.pairs.size(); ++i) {
     const Pair& pair = node.pairs[i];
@@ -189,7 +193,7 @@ json::object node_json(const Node& node, const Matrix& matrix) {
   object["driver"] = driver_json(node.driver);
   object["host"] = host_json(node.host);
   object["nccl"] = nccl_json(node);
-  object["gpus"] = to_json(node.gpus, gpu_json);
+  object["gpus"] = to_json(node.gpus, [&](const Gpu& gpu) { return gpu_json(gpu, gpu_health(report, gpu, place)); });
   object["pairs"] = std::move(pairs);
   object["nics"] = std::move(nics);
   object["ports"] = to_json(node.ports, port_json);

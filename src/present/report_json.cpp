@@ -15,6 +15,7 @@ json::object finding_json(const Report& report, const Finding& finding) {
                       {"severity", to_json(finding.severity)},
                       {"layer", to_json(finding.layer)},
                       {"node", report.evidence->nodes[finding.node].name},
+                      {"node_index", finding.node},
                       {"title", finding.title},
                       {"subjects", to_json(subjects)},
                       {"evidence", to_json(finding.evidence)},
@@ -22,6 +23,7 @@ json::object finding_json(const Report& report, const Finding& finding) {
                       {"shape", to_json(finding.shape)},
                       {"incident", finding.incident},
                       {"page", finding.page},
+                      {"marks", marks_json(report.evidence->nodes[finding.node], finding)},
                       {"fix", fix_json(finding.fix)}};
   if (const auto& life = finding.life) {
     object["life"] = json::object{{"opened", utc(life->opened)},
@@ -36,6 +38,7 @@ json::object finding_json(const Report& report, const Finding& finding) {
 json::object coverage_json(const Report& report, const Coverage& coverage) {
   json::object object{{"rule", coverage.rule},
                       {"node", report.evidence->nodes[coverage.node].name},
+                      {"node_index", coverage.node},
                       {"state", to_json(coverage.state)}};
   std::vector<std::string> reasons;
   reasons.reserve(coverage.gaps.size());
@@ -77,7 +80,7 @@ void write_report_json(const Report& report, const std::function<void(std::strin
   write(std::string_view(head).substr(0, head.rfind("\n}")));
   write(",\n  \"nodes\": [");
   for (size_t i = 0; i < evidence.nodes.size(); ++i) {
-    write((i == 0 ? "\n    " : ",\n    ") + indented(node_json(evidence.nodes[i], report.matrices[i]), 2));
+    write((i == 0 ? "\n    " : ",\n    ") + indented(node_json(report, i), 2));
   }
   write(evidence.nodes.empty() ? "]\n}\n" : "\n  ]\n}\n");
 }

@@ -1,0 +1,23 @@
+import type { ComponentChildren } from "preact";
+import type { Node } from "../api/types";
+import { groupBy } from "./topology";
+
+function facts({ gpus, host, driver }: Node): string {
+  const models = groupBy(gpus, (gpu) => gpu.model ?? "GPU").map(([model, alike]) => `${alike.length} × ${model}`);
+  const trouble = ["working", "not-seen"].includes(driver.state) ? null : `NVML: ${driver.state.replace("-", " ")}`;
+  const versions = [driver.version && `driver ${driver.version}`, driver.cuda_version && `CUDA ${driver.cuda_version}`];
+  return [host.product, ...models, ...versions, trouble].filter(Boolean).join(" · ");
+}
+
+export function Heading({ name, node, children }: { name: string; node?: Node; children?: ComponentChildren }) {
+  return (
+    <div class="node-heading">
+      <h1>{name}</h1>
+      {Object.entries(node?.labels ?? {}).map(([key, value]) => (
+        <span class="chip label">{key === "simulated" && value === "true" ? "Simulated" : `${key}=${value}`}</span>
+      ))}
+      {node && <span class="muted">{facts(node)}</span>}
+      <span class="push muted small">{children}</span>
+    </div>
+  );
+}
