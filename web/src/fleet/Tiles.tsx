@@ -32,5 +32,5 @@ function Tile({ node }: { node: FleetNode }) {
 }
 
 export function Tiles({ nodes }: { nodes: FleetNode[] }) {
-  return <ul class="tiles">{nodes.map((node) => <li key={node.name}><Tile node={node} /></li>)}</ul>;
+  return <ul class="node-tiles">{nodes.map((node) => <li key={node.name}><Tile node={node} /></li>)}</ul>;
 }

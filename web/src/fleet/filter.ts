@@ -18,7 +18,8 @@ const valuesOf: Record<Facet, (node: FleetNode) => string[]> = {
 export function choices(fleet: Fleet, facet: Facet): string[] {
   const ofIncidents = facet === "rule" ? fleet.incidents.flatMap(rulesOf) : [];
   const values = new Set([...fleet.nodes.flatMap(valuesOf[facet]), ...ofIncidents]);
-  return [...values].sort(new Intl.Collator("en", { numeric: true }).compare);
+  const natural = new Intl.Collator("en", { numeric: true });
+  return [...values].sort((a, b) => natural.compare(a, b));
 }
 
 /** Made once for each answer of the hub, and not for each key typed. */

@@ -1,0 +1,23 @@
+import { browserTest, gone, nodeFragment, sees, tile } from "../support/pages.mjs";
+import { startAgent, startHub } from "../support/servers.mjs";
+import { healthy } from "../support/site.mjs";
+
+export function outages() {
+  browserTest("an empty fleet says how to join, fills by itself, and goes stale when its hub stops", async ({ open, expectError }) => {
+    const hub = await startHub();
+    const fleet = await open(hub);
+    await sees(fleet, `gpuvet agent --hub ${hub.url} --join-token-file FILE`);
+    const agent = await startAgent("h100", hub);
+    await tile(fleet, healthy).waitFor();
+    const pages = [fleet, await open(hub, nodeFragment(healthy)), await open(agent)];
+    for (const page of pages.slice(1)) await sees(page, "28 of 28 pairs ok");
+
+    expectError(/net::ERR_/);
+    await Promise.all([hub.stop(), agent.stop()]);
+    for (const page of pages) {
+      await sees(page, /Stale: the server does not answer/);
+      await sees(page, healthy);
+      await gone(page.getByText("Live", { exact: true }));
+    }
+  });
+}
