@@ -2,7 +2,7 @@ import type { Finding, Gpu } from "../api/types";
 import { isFaulty, namesAddress, namesGpu, type Scene } from "../node/findings";
 import { activeText, isSwitched, wiredLinks } from "../node/links";
 import { toneOf } from "../ui/Health";
-import { Box, lookOf, Wire } from "./parts";
+import { Box, lookOf, shortAddress, Wire } from "./parts";
 
 interface Props {
   scene: Scene;
@@ -19,6 +19,10 @@ function Switched({ scene, gpus, left, right }: Props) {
   const x = right - switchWidth;
   const [top, bottom] = [Math.min(...gpus.map(({ y }) => y)) - 12, Math.max(...gpus.map(({ y }) => y)) + 12];
   const ofSwitch = (address: string) => (finding: Finding) => namesAddress(finding, address);
+  const ofWholeFabric = (finding: Finding) =>
+    finding.segment === "gpu-to-gpu" &&
+    finding.marks.gpus.length === 0 &&
+    !switches.some(({ address }) => namesAddress(finding, address));
   const pitch = Math.min(30, (bottom - top - 40) / switches.length);
   const first = (top + bottom) / 2 - (pitch * (switches.length - 1)) / 2 + 10;
   return (
@@ -29,18 +33,43 @@ function Switched({ scene, gpus, left, right }: Props) {
         return (
           <g>
             <Wire path={`M${left} ${y}H${x}`} look={look} at={[x - 22, y]} unseen={links.length === 0} />
-            <text class="faint" x={left + 10} y={y - 8}>{links.length > 0 ? `${activeText(links)} NVLinks` : "NVLinks not seen"}</text>
+            <text class="faint" x={left + 10} y={y - 8}>
+              {links.length > 0 ? `${activeText(links)} NVLinks` : "NVLinks not seen"}
+            </text>
           </g>
         );
       })}
-      <Box kind="fabric" x={x} y={(top + bottom) / 2} width={switchWidth} height={bottom - top} title="NVSwitches"
-        look={lookOf(scene, (finding) => finding.segment === "gpu-to-gpu" && finding.marks.gpus.length === 0)}>
-        <text class="strong" x={switchWidth / 2} y={switches.length > 0 ? first - (top + bottom) / 2 - 26 : 0} text-anchor="middle">NVSwitches</text>
+      <Box
+        kind="fabric"
+        x={x}
+        y={(top + bottom) / 2}
+        width={switchWidth}
+        height={bottom - top}
+        title="NVSwitches"
+        look={lookOf(scene, ofWholeFabric)}
+      >
+        <text
+          class="strong"
+          x={switchWidth / 2}
+          y={switches.length > 0 ? first - (top + bottom) / 2 - 26 : 0}
+          text-anchor="middle"
+        >
+          NVSwitches
+        </text>
       </Box>
       {switches.map(({ address }, place) => (
-        <Box kind="nvswitch" x={x + 6} y={first + place * pitch} width={switchWidth - 12} height={Math.max(pitch - 6, 12)}
-          look={lookOf(scene, ofSwitch(address))} title={`NVSwitch ${address}`}>
-          <text class="faint" x="8">{address.slice(-7)}</text>
+        <Box
+          kind="nvswitch"
+          x={x + 6}
+          y={first + place * pitch}
+          width={switchWidth - 12}
+          height={Math.max(pitch - 6, 12)}
+          look={lookOf(scene, ofSwitch(address))}
+          title={`NVSwitch ${address}`}
+        >
+          <text class="faint" x="8">
+            {shortAddress(address)}
+          </text>
         </Box>
       ))}
     </>
@@ -59,8 +88,16 @@ function Direct({ scene, gpus, left, right }: Props) {
     const reach = 40 + ((right - left - 60) * Math.abs(to - from)) / span;
     const bulge = left + (reach * 4) / 3;
     return (
-      <Wire path={`M${left} ${from}C${bulge} ${from} ${bulge} ${to} ${left} ${to}`} at={[left + reach, (from + to) / 2]} unseen={!path.startsWith("NV")}
-        look={{ ...look, tone: isFaulty(health) ? toneOf(health) : undefined, why: `GPU ${a} and GPU ${b}: ${path}, ${health}` }} />
+      <Wire
+        path={`M${left} ${from}C${bulge} ${from} ${bulge} ${to} ${left} ${to}`}
+        at={[left + reach, (from + to) / 2]}
+        unseen={!path.startsWith("NV")}
+        look={{
+          ...look,
+          tone: isFaulty(health) ? toneOf(health) : undefined,
+          why: `GPU ${a} and GPU ${b}: ${path}, ${health}`,
+        }}
+      />
     );
   });
   return <>{arcs}</>;
@@ -69,5 +106,9 @@ function Direct({ scene, gpus, left, right }: Props) {
 export function NvLinks(props: Props) {
   const { gpus, pci } = props.scene.node;
   if (gpus.length === 0) return null;
-  return gpus.some(isSwitched) || pci.some(({ role }) => role === "nvswitch") ? <Switched {...props} /> : <Direct {...props} />;
+  return gpus.some(isSwitched) || pci.some(({ role }) => role === "nvswitch") ? (
+    <Switched {...props} />
+  ) : (
+    <Direct {...props} />
+  );
 }

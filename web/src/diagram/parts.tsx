@@ -17,7 +17,11 @@ export interface Look {
 
 export function lookOf({ findings, selected }: Scene, marks: (finding: Finding) => boolean): Look {
   const own = findings.filter(marks);
-  return { tone: worstSeverity(own), lit: selected && own.includes(selected), why: own.map(({ title }) => title).join("\n") };
+  return {
+    tone: worstSeverity(own),
+    lit: selected && own.includes(selected),
+    why: own.map(({ title }) => title).join("\n"),
+  };
 }
 
 export const classOf = (kind: string, { tone, lit }: Look): string =>
@@ -43,7 +47,12 @@ export function Wire({ path, look, at: [x, y], unseen }: WireProps) {
     <g class={classOf(unseen ? "wire unseen-wire" : "wire", look)}>
       {look.why && <title>{look.why}</title>}
       <path class="line" d={path} />
-      {look.tone && <><circle cx={x} cy={y} r="9" /><Sign tone={look.tone} x={x} y={y} /></>}
+      {look.tone && (
+        <>
+          <circle cx={x} cy={y} r="9" />
+          <Sign tone={look.tone} x={x} y={y} />
+        </>
+      )}
     </g>
   );
 }
@@ -70,3 +79,5 @@ export function Box({ kind, x, y, width, height = 24, look, title, children }: B
     </g>
   );
 }
+
+export const shortAddress = (address: string): string => address.replace(/^0000:/, "");

@@ -28,29 +28,44 @@ export interface Socket {
 /** From the root port down. */
 function bridgesAbove(node: Node, address: string | null): string[] {
   const chain: string[] = [];
-  for (let at = deviceAt(node, address)?.parent; at && !chain.includes(at); at = deviceAt(node, at)?.parent) chain.unshift(at);
+  for (let at = deviceAt(node, address)?.parent; at && !chain.includes(at); at = deviceAt(node, at)?.parent)
+    chain.unshift(at);
   return chain;
 }
 
-function attach(node: Node, roots: Branch[], address: string | null, leaf: Pick<Branch, "key" | "gpu" | "ports">): void {
+function attach(
+  node: Node,
+  roots: Branch[],
+  address: string | null,
+  leaf: Pick<Branch, "key" | "gpu" | "ports">,
+): void {
   const chain = bridgesAbove(node, address);
   let level = roots;
   // Under the root port, each switch is an upstream port and a downstream port.
   for (let place = 1; place < chain.length; place += 2) {
     const key = chain[place] ?? "";
     let box = level.find((branch) => branch.key === key);
-    if (!box) level.push((box = { key, uplink: chain.slice(place - 1, place + 1), addresses: [], children: [], row: 0 }));
+    if (!box)
+      level.push((box = { key, uplink: chain.slice(place - 1, place + 1), addresses: [], children: [], row: 0 }));
     box.addresses.push(...chain.slice(place, place + 2));
     level = box.children;
   }
   const addresses = address ? [address] : [];
-  level.push({ ...leaf, addresses, uplink: [...chain.slice(-1), ...addresses], children: [], adrift: chain.length === 0, row: 0 });
+  level.push({
+    ...leaf,
+    addresses,
+    uplink: [...chain.slice(-1), ...addresses],
+    children: [],
+    adrift: chain.length === 0,
+    row: 0,
+  });
 }
 
 export const depthOf = (branches: Branch[]): number =>
   Math.max(0, ...branches.map(({ children }) => (children.length > 0 ? 1 + depthOf(children) : 0)));
 
-export const everyBranch = (branches: Branch[]): Branch[] => branches.flatMap((branch) => [branch, ...everyBranch(branch.children)]);
+export const everyBranch = (branches: Branch[]): Branch[] =>
+  branches.flatMap((branch) => [branch, ...everyBranch(branch.children)]);
 
 /** `leastRows` leaves room for what is written in a CPU's box. */
 export function socketsOf(node: Node, leastRows: (home: string) => number): Socket[] {
@@ -60,7 +75,10 @@ export function socketsOf(node: Node, leastRows: (home: string) => number): Sock
     ...cards.map(([key, ports]) => ({ key, ports, address: ports[0]?.pci ?? null, home: homeOf(node, ports[0]) })),
   ];
   // A process can run on a CPU that has no device.
-  const homes = [...node.host.numa.filter(({ cpus }) => cpus).map(({ id }) => `NUMA ${id}`), ...leaves.map(({ home }) => home)];
+  const homes = [
+    ...node.host.numa.filter(({ cpus }) => cpus).map(({ id }) => `NUMA ${id}`),
+    ...leaves.map(({ home }) => home),
+  ];
 
   let row = 0;
   const place = (branch: Branch) => {

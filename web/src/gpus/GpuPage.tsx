@@ -21,7 +21,12 @@ const troubles = {
 };
 
 const Part = ({ title, children }: { title: string; children: ComponentChildren }) => (
-  <section class="card" aria-label={title}><header><h2>{title}</h2></header>{children}</section>
+  <section class="card" aria-label={title}>
+    <header>
+      <h2>{title}</h2>
+    </header>
+    {children}
+  </section>
 );
 
 function Processes({ scene, processes }: { scene: Scene; processes: Process[] }) {
@@ -29,7 +34,9 @@ function Processes({ scene, processes }: { scene: Scene; processes: Process[] })
     const severity = worstSeverity(scene.findings.filter(({ marks }) => marks.pids.includes(process.pid)));
     return (
       <tr key={process.pid} class={severity && `marked tone-${severity}`}>
-        <td>{severity && <HealthIcon state={severity} />} {processName(process)}</td>
+        <td>
+          {severity && <HealthIcon state={severity} />} {processName(process)}
+        </td>
         <td>{process.pid}</td>
         <td>{process.slurm_job ? `Slurm job ${process.slurm_job}` : process.pod}</td>
         <td>{rangesOf(Object.keys(process.cpu_seconds).map(Number)) || "not seen"}</td>
@@ -40,7 +47,13 @@ function Processes({ scene, processes }: { scene: Scene; processes: Process[] })
   return (
     <div class="scroll">
       <table class="data">
-        <thead><tr>{["Process", "PID", "Job", "Ran on CPUs", "Allowed CPUs"].map((name) => <th>{name}</th>)}</tr></thead>
+        <thead>
+          <tr>
+            {["Process", "PID", "Job", "Ran on CPUs", "Allowed CPUs"].map((name) => (
+              <th>{name}</th>
+            ))}
+          </tr>
+        </thead>
         <tbody>{processes.map(row)}</tbody>
       </table>
     </div>
@@ -52,9 +65,15 @@ function LinkSignals({ gpu }: { gpu: Gpu }) {
   const link = gpu.links.find((each) => String(each.index) === index);
   return (
     <div class="stack link-signals">
-      <select aria-label="Every signal of one link" value={index} onChange={(event) => setIndex(event.currentTarget.value)}>
+      <select
+        aria-label="Every signal of one link"
+        value={index}
+        onChange={(event) => setIndex(event.currentTarget.value)}
+      >
         <option value="">Every signal of one link…</option>
-        {gpu.links.map((each) => <option value={each.index}>Link {each.index}</option>)}
+        {gpu.links.map((each) => (
+          <option value={each.index}>Link {each.index}</option>
+        ))}
       </select>
       {link && <SignalTable scope="link" device={link} />}
     </div>
@@ -67,19 +86,25 @@ export function GpuPage({ scene, gpu }: { scene: Scene; gpu: Gpu }) {
   const processes = node.processes.filter((process) => process.gpus.some((index) => index === gpu.index));
   const identity = {
     "PCI address": gpu.pci,
-    "Local to": [homeOf(node, gpu), gpu.cpu_affinity && `CPUs ${gpu.cpu_affinity}`].filter((part, place, all) => part && all.indexOf(part) === place).join(", "),
+    "Local to": [homeOf(node, gpu), gpu.cpu_affinity && `CPUs ${gpu.cpu_affinity}`]
+      .filter((part, place, all) => part && all.indexOf(part) === place)
+      .join(", "),
     Serial: gpu.serial,
     "Board position": gpu.module,
     VBIOS: gpu.vbios,
     infoROM: gpu.inforom,
-    "NVLink cluster": gpu.fabric_cluster,
+    // A board without multi-node NVLink gives all zeros.
+    "NVLink cluster": /[^0-]/.test(gpu.fabric_cluster ?? "") ? gpu.fabric_cluster : null,
   };
   return (
     <div class="stack">
       <nav class="choices" aria-label="GPUs">
         <a href={hrefWith({ gpu: null })}>Side by side</a>
         {node.gpus.map((each) => (
-          <a href={hrefWith({ gpu: gpuId(node, each) })} aria-current={each === gpu}><HealthIcon state={each.health} />{gpuName(each)}</a>
+          <a href={hrefWith({ gpu: gpuId(node, each) })} aria-current={each === gpu}>
+            <HealthIcon state={each.health} />
+            {gpuName(each)}
+          </a>
         ))}
       </nav>
       <section class="card stack" aria-label={gpuName(gpu)}>
@@ -90,17 +115,46 @@ export function GpuPage({ scene, gpu }: { scene: Scene; gpu: Gpu }) {
           <code class="muted push">{gpu.uuid}</code>
         </div>
         {gpu.access !== "answered" && <Notice state={gpu.health}>{troubles[gpu.access]}</Notice>}
-        <dl class="tiles">{headlines.map(({ name, of }) => <div><dt>{name}</dt><dd>{of(gpu).text}</dd></div>)}</dl>
+        <dl class="tiles">
+          {headlines.map(({ name, of }) => (
+            <div>
+              <dt>{name}</dt>
+              <dd>{of(gpu).text}</dd>
+            </div>
+          ))}
+        </dl>
         <dl class="facts">
-          {Object.entries(identity).map(([name, value]) => value !== null && value !== "" && <div><dt>{name}</dt><dd>{value}</dd></div>)}
+          {Object.entries(identity).map(
+            ([name, value]) =>
+              value !== null &&
+              value !== "" && (
+                <div>
+                  <dt>{name}</dt>
+                  <dd>{value}</dd>
+                </div>
+              ),
+          )}
         </dl>
       </section>
-      {processes.length > 0 && <Part title="Processes"><Processes scene={scene} processes={processes} /></Part>}
-      {gpu.links.length > 0 && (
-        <Part title="NVLinks"><LinkTable scene={scene} gpu={gpu} links={gpu.links} /><LinkSignals gpu={gpu} /></Part>
+      {processes.length > 0 && (
+        <Part title="Processes">
+          <Processes scene={scene} processes={processes} />
+        </Part>
       )}
-      <Part title="Every signal"><SignalTable scope="gpu" device={gpu} /></Part>
-      {pci && <Part title="PCIe link, as the kernel sees it"><SignalTable scope="pci" device={pci} /></Part>}
+      {gpu.links.length > 0 && (
+        <Part title="NVLinks">
+          <LinkTable scene={scene} gpu={gpu} links={gpu.links} />
+          <LinkSignals gpu={gpu} />
+        </Part>
+      )}
+      <Part title="Every signal">
+        <SignalTable scope="gpu" device={gpu} />
+      </Part>
+      {pci && (
+        <Part title="PCIe link, as the kernel sees it">
+          <SignalTable scope="pci" device={pci} />
+        </Part>
+      )}
     </div>
   );
 }

@@ -13,11 +13,23 @@ export interface Measure {
 
 const reading = (name: string, signal: string, unit = "", kind: Signal["kind"] = "gauge"): Measure => ({
   name,
-  of: (gpu) => ({ text: readingText(gpu, { signal, kind, unit }), value: kind === "gauge" ? numberOf(gpu, signal) : undefined }),
+  of: (gpu) => ({
+    text: readingText(gpu, { signal, kind, unit }),
+    value: kind === "gauge" ? numberOf(gpu, signal) : undefined,
+  }),
 });
-const gpuRate = (name: string, signal: string, unit = ""): Measure => ({ name, of: (gpu) => sumOf([gpu], [signal], unit) });
-const linkRate = (name: string, signals: string[], unit = ""): Measure => ({ name, of: (gpu) => sumOf(wiredLinks(gpu), signals, unit) });
-const fact = (name: string, of: (gpu: Gpu) => string | null): Measure => ({ name, of: (gpu) => ({ text: of(gpu) ?? "not seen" }) });
+const gpuRate = (name: string, signal: string, unit = ""): Measure => ({
+  name,
+  of: (gpu) => sumOf([gpu], [signal], unit),
+});
+const linkRate = (name: string, signals: string[], unit = ""): Measure => ({
+  name,
+  of: (gpu) => sumOf(wiredLinks(gpu), signals, unit),
+});
+const fact = (name: string, of: (gpu: Gpu) => string | null): Measure => ({
+  name,
+  of: (gpu) => ({ text: of(gpu) ?? "not seen" }),
+});
 
 const utilization = reading("Utilization", "utilization", "percent");
 const temperature = reading("Temperature", "temperature", "celsius");
@@ -29,7 +41,12 @@ const sent = linkRate("NVLink TX", ["tx"], "bytes");
 export const headlines = [utilization, temperature, power, clock, memory, sent];
 
 export const usualMeasures: Record<string, Measure[]> = {
-  Work: [utilization, reading("SM activity", "sm_activity", "percent"), reading("Tensor activity", "tensor_activity", "percent"), memory],
+  Work: [
+    utilization,
+    reading("SM activity", "sm_activity", "percent"),
+    reading("Tensor activity", "tensor_activity", "percent"),
+    memory,
+  ],
   "Power and heat": [
     temperature,
     reading("Memory temperature", "memory_temperature", "celsius"),
@@ -61,7 +78,11 @@ export const usualMeasures: Record<string, Measure[]> = {
     reading("Rows remapped, uncorrectable", "remaps_uncorrected"),
     reading("Remap pending", "remap_pending", "", "flag"),
   ],
-  Identity: [fact("Model", (gpu) => gpu.model?.replace(/^NVIDIA /, "") ?? null), fact("VBIOS", (gpu) => gpu.vbios), fact("infoROM", (gpu) => gpu.inforom)],
+  Identity: [
+    fact("Model", (gpu) => gpu.model?.replace(/^NVIDIA /, "") ?? null),
+    fact("VBIOS", (gpu) => gpu.vbios),
+    fact("infoROM", (gpu) => gpu.inforom),
+  ],
 };
 
 export const measureOf = ({ signal, unit, kind, help }: Signal): Measure => ({

@@ -1,5 +1,5 @@
 import { useRef, useState } from "preact/hooks";
-import { isFaulty, type Scene, worstSeverity } from "../node/findings";
+import { concernsGpu, isFaulty, type Scene, worstSeverity } from "../node/findings";
 import { cpusOfHome, gpuAt } from "../node/topology";
 import { go, hrefWith } from "../shell/router";
 import { HealthIcon, toneOf } from "../ui/Health";
@@ -24,7 +24,8 @@ export function Grid({ scene: { node, findings, selected }, groups, bands, chose
   const columns = groups.flatMap(([, gpus]) => gpus);
   const last = { row: rows.length - 1, column: columns.length - 1 };
   const groupStarts = groups.slice(1).map(([, gpus]) => gpus[0]);
-  const elementAt = ({ row, column }: Place) => table.current?.querySelector<HTMLElement>(`[data-place="${row},${column}"]`);
+  const elementAt = ({ row, column }: Place) =>
+    table.current?.querySelector<HTMLElement>(`[data-place="${row},${column}"]`);
 
   const onKeyDown = (event: KeyboardEvent) => {
     if (event.key === "Escape") {
@@ -37,22 +38,40 @@ export function Grid({ scene: { node, findings, selected }, groups, bands, chose
     elementAt(target)?.focus();
   };
 
+  // A cause also lights the cells of what follows from it.
+  const shining = findings.filter((finding) => finding === selected || finding.incident === selected?.id);
+  const litGpus = node.gpus.filter((gpu) => selected && concernsGpu(node, selected, gpu)).map(({ index }) => index);
   const header = (name: string, gpu?: number) => {
     const health = gpu === undefined ? undefined : gpuAt(node, gpu)?.health;
-    const state = gpu === undefined
-      ? worstSeverity(findings.filter(({ marks }) => marks.ports.includes(name)))
-      : isFaulty(health) ? health : undefined;
-    const lit = gpu === undefined ? selected?.marks.ports.includes(name) : selected?.marks.gpus.includes(gpu);
+    const state =
+      gpu === undefined
+        ? worstSeverity(findings.filter(({ marks }) => marks.ports.includes(name)))
+        : isFaulty(health)
+          ? health
+          : undefined;
+    const lit = gpu === undefined ? selected?.marks.ports.includes(name) : litGpus.includes(gpu);
     const look = classes("name", state && `faulty tone-${toneOf(state)}`, lit && "lit");
-    const content = <>{state && <HealthIcon state={state} />}{name}</>;
+    const content = (
+      <>
+        {state && <HealthIcon state={state} />}
+        {name}
+      </>
+    );
     // The keyboard reaches a GPU's page through its cell on the diagonal.
-    return gpu === undefined ? <span class={look}>{content}</span> : <a class={look} href={gpuHref(gpu)} tabIndex={-1}>{content}</a>;
+    return gpu === undefined ? (
+      <span class={look}>{content}</span>
+    ) : (
+      <a class={look} href={gpuHref(gpu)} tabIndex={-1}>
+        {content}
+      </a>
+    );
   };
 
   const box = (row: Row, cell: Cell | undefined, place: Place) => {
     const shared = {
       "data-place": `${place.row},${place.column}`,
-      tabIndex: place.row === Math.min(focus.row, last.row) && place.column === Math.min(focus.column, last.column) ? 0 : -1,
+      tabIndex:
+        place.row === Math.min(focus.row, last.row) && place.column === Math.min(focus.column, last.column) ? 0 : -1,
       onFocus: () => {
         setFocus(place);
         setPointed(place);
@@ -61,9 +80,12 @@ export function Grid({ scene: { node, findings, selected }, groups, bands, chose
       onPointerMove: () => setPointed((was) => (was?.row === place.row && was.column === place.column ? was : place)),
       onPointerLeave: () => setPointed(undefined),
     };
-    if (!cell) return <button {...shared} class="cell self" aria-label={`Open ${row.name}`} onClick={() => go(gpuHref(row.gpu))} />;
+    if (!cell)
+      return (
+        <button {...shared} class="cell self" aria-label={`Open ${row.name}`} onClick={() => go(gpuHref(row.gpu))} />
+      );
     const far = cell.nic && cell.health === "ok" && ["NODE", "SYS"].includes(cell.path);
-    const lit = selected && covers(selected, cell);
+    const lit = shining.some((finding) => covers(finding, cell));
     return (
       <button
         {...shared}
@@ -84,41 +106,67 @@ export function Grid({ scene: { node, findings, selected }, groups, bands, chose
 
   const pointedCell = pointed && rows[pointed.row]?.cells[pointed.column];
   const anchor = pointed && elementAt(pointed);
-  const hasLit = selected && selected.marks.pairs.length + selected.marks.nics.length + selected.marks.gpus.length > 0;
+  const hasLit = litGpus.length > 0 || shining.some(({ marks }) => marks.pairs.length + marks.nics.length > 0);
   const grouped = bands.some((band) => band.home);
   const edge = (column: number) => (groupStarts.includes(columns[column]) ? "group-start" : undefined);
   return (
     <div class="scroll">
-      <table ref={table} class={classes("matrix", hasLit && "dimmed")} role="grid" aria-label="Interconnect matrix" onKeyDown={onKeyDown}
-        style={{ minWidth: 96 + columns.length * 60, maxWidth: 110 + columns.length * 120 }}>
-        <colgroup>{grouped && <col class="bands" />}<col class="names" /></colgroup>
+      <table
+        ref={table}
+        class={classes("matrix", hasLit && "dimmed")}
+        role="grid"
+        aria-label="Interconnect matrix"
+        onKeyDown={onKeyDown}
+        style={{ "--columns": columns.length }}
+      >
+        <colgroup>
+          {grouped && <col class="bands" />}
+          <col class="names" />
+        </colgroup>
         <thead>
           {grouped && (
             <tr>
               <td colSpan={2} />
               {groups.map(([home, gpus], place) => (
                 <th scope="colgroup" colSpan={gpus.length} class={classes("home", place > 0 && "group-start")}>
-                  <div>{home || "NUMA node unknown"} {cpusOfHome(node, home) && <span>CPUs {cpusOfHome(node, home)}</span>}</div>
+                  <div>
+                    {home || "NUMA node unknown"} {cpusOfHome(node, home) && <span>CPUs {cpusOfHome(node, home)}</span>}
+                  </div>
                 </th>
               ))}
             </tr>
           )}
           <tr>
             <td colSpan={grouped ? 2 : 1} />
-            {columns.map((gpu, column) => <th scope="col" class={edge(column)}>{header(`GPU ${gpu}`, gpu)}</th>)}
+            {columns.map((gpu, column) => (
+              <th scope="col" class={edge(column)}>
+                {header(`GPU ${gpu}`, gpu)}
+              </th>
+            ))}
           </tr>
         </thead>
         {bands.map((band, place) => (
-          <tbody key={band.kind + band.home} class={classes(band.kind === "NICs" && "nics", place > 0 && (bands[place - 1]?.kind === band.kind ? "next-home" : "next-kind"))}>
+          <tbody
+            key={band.kind + band.home}
+            class={classes(
+              band.kind === "NICs" && "nics",
+              place > 0 && (bands[place - 1]?.kind === band.kind ? "next-home" : "next-kind"),
+            )}
+          >
             {band.rows.map((row, within) => (
               <tr key={row.name}>
                 {grouped && within === 0 && (
                   <th scope="rowgroup" rowSpan={band.rows.length} class="band" title={band.home}>
-                    <span>{band.home.startsWith("NUMA") && (band.rows.length > 2 ? band.home : band.home.replace("NUMA ", "N"))}</span>
+                    <span>
+                      {band.home.startsWith("NUMA") &&
+                        (band.rows.length > 2 ? band.home : band.home.replace("NUMA ", "N"))}
+                    </span>
                   </th>
                 )}
                 <th scope="row">{header(row.name, row.gpu)}</th>
-                {row.cells.map((cell, column) => <td class={edge(column)}>{box(row, cell, { row: rows.indexOf(row), column })}</td>)}
+                {row.cells.map((cell, column) => (
+                  <td class={edge(column)}>{box(row, cell, { row: rows.indexOf(row), column })}</td>
+                ))}
               </tr>
             ))}
           </tbody>

@@ -25,13 +25,33 @@ function Tally({ pairs }: { pairs: Pair[] }) {
 
 function Legend({ paths }: { paths: Set<string> }) {
   return (
-    <div class="legend">
-      <span><i class="swatch" /> ok</span>
-      {(["degraded", "failed", "unknown"] as const).map((health) => <span><HealthIcon state={health} decorative /> {health}</span>)}
-      <span class="push" />
-      {[...paths].some((path) => path.startsWith("NV")) && <span><b>NV#</b> bonded NVLinks</span>}
-      {Object.entries(routes).map(([path, meaning]) => paths.has(path) && <span><b>{path}</b> {meaning}</span>)}
-    </div>
+    <>
+      <div class="legend">
+        <span>
+          <i class="swatch" /> ok
+        </span>
+        {(["degraded", "failed", "unknown"] as const).map((health) => (
+          <span>
+            <HealthIcon state={health} decorative /> {health}
+          </span>
+        ))}
+      </div>
+      <div class="legend routes">
+        {[...paths].some((path) => path.startsWith("NV")) && (
+          <span>
+            <b>NV#</b> bonded NVLinks
+          </span>
+        )}
+        {Object.entries(routes).map(
+          ([path, meaning]) =>
+            paths.has(path) && (
+              <span>
+                <b>{path}</b> {meaning}
+              </span>
+            ),
+        )}
+      </div>
+    </>
   );
 }
 
@@ -39,7 +59,10 @@ export function Matrix({ scene }: { scene: Scene }) {
   const { node } = scene;
   const { query } = useRoute();
   const { groups, bands } = layOut(node);
-  const cells = bands.flatMap((band) => band.rows).flatMap((row) => row.cells).filter((cell) => cell !== undefined);
+  const cells = bands
+    .flatMap((band) => band.rows)
+    .flatMap((row) => row.cells)
+    .filter((cell) => cell !== undefined);
   const chosen = cells.find((cell) => cell.id === query.pair);
   const drawn = groups.length > 0 && node.pairs.length + node.nics.length > 0;
   const unplaced = node.gpus.filter((gpu) => !drawn || gpu.index === null);
@@ -62,14 +85,23 @@ export function Matrix({ scene }: { scene: Scene }) {
           </>
         ) : (
           <Empty title="No routes were seen">
-            {node.time ? "The matrix needs two GPUs, or a GPU and a NIC, that answer." : <span>The output of <code>nvidia-smi topo -m</code> would show them.</span>}
+            {node.time ? (
+              "The matrix needs two GPUs, or a GPU and a NIC, that answer."
+            ) : (
+              <span>
+                The output of <code>nvidia-smi topo -m</code> would show them.
+              </span>
+            )}
           </Empty>
         )}
         {unplaced.length > 0 && (
           <div class="legend choices">
             Not in the matrix:
             {unplaced.map((gpu) => (
-              <a href={hrefWith({ view: "gpus", gpu: gpuId(node, gpu) })}><HealthIcon state={gpu.health} />{gpuName(gpu)}</a>
+              <a href={hrefWith({ view: "gpus", gpu: gpuId(node, gpu) })}>
+                <HealthIcon state={gpu.health} />
+                {gpuName(gpu)}
+              </a>
             ))}
           </div>
         )}

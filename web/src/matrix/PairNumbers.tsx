@@ -19,10 +19,13 @@ export function PairNumbers({ node, cell }: { node: Node; cell: Cell }) {
   const row = (name: string, sum: (end: End) => Sum, part = false) => (
     <tr class={part ? "part" : ""}>
       <th scope="row">{name}</th>
-      {ends.map((end) => <td class="number">{sum(end).text}</td>)}
+      {ends.map((end) => (
+        <td class="number">{sum(end).text}</td>
+      ))}
     </tr>
   );
-  const one = (end: End, signal: string) => (end.counters.errors.includes(signal) ? sumOf(end.devices, [signal]) : { text: "" });
+  const one = (end: End, signal: string) =>
+    end.counters.errors.includes(signal) ? sumOf(end.devices, [signal]) : { text: "" };
   const rising = [...new Set(ends.flatMap((end) => end.counters.errors.filter((signal) => one(end, signal).value)))];
   const { p2p = "unknown", transport } = cell.pair ?? {};
   const route = [
@@ -34,9 +37,17 @@ export function PairNumbers({ node, cell }: { node: Node; cell: Cell }) {
     <div class="pair-numbers">
       <p class="muted small">{route.filter(Boolean).join(" · ")}</p>
       <table class="data">
-        <thead><tr><td />{ends.map(({ name }) => <th class="number">{name}</th>)}</tr></thead>
+        <thead>
+          <tr>
+            <td />
+            {ends.map(({ name }) => (
+              <th class="number">{name}</th>
+            ))}
+          </tr>
+        </thead>
         <tbody>
-          {ends.some(({ links }) => links.length > 0) && row("Links active", ({ links }) => ({ text: activeText(links) }))}
+          {ends.some(({ links }) => links.length > 0) &&
+            row("Links active", ({ links }) => ({ text: activeText(links) }))}
           {row("TX", (end) => sumOf(end.devices, [end.counters.tx], "bytes"))}
           {row("RX", (end) => sumOf(end.devices, [end.counters.rx], "bytes"))}
           {row("Errors", (end) => sumOf(end.devices, end.counters.errors))}

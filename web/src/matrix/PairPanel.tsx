@@ -24,7 +24,11 @@ function EndDetails({ scene, cell, end }: { scene: Scene; cell: Cell; end: End }
         {gpu ? <a href={hrefWith({ view: "gpus", gpu: gpuId(scene.node, gpu), pair: null })}>{end.name}</a> : "Port"}
         {gpu && (links.length > 0 ? " · NVLinks" : " · PCIe link")}
       </h4>
-      {gpu && links.length > 0 ? <LinkTable scene={scene} gpu={gpu} links={links} /> : device && <SignalTable scope={gpu ? "pci" : "port"} device={device} />}
+      {gpu && links.length > 0 ? (
+        <LinkTable scene={scene} gpu={gpu} links={links} />
+      ) : (
+        device && <SignalTable scope={gpu ? "pci" : "port"} device={device} />
+      )}
     </section>
   );
 }
@@ -36,22 +40,32 @@ export function PairPanel({ scene, cell, close }: { scene: Scene; cell: Cell; cl
     const top = panel.current?.getBoundingClientRect().top ?? 0;
     if (top > innerHeight * 0.6) scrollBy({ top: top - innerHeight * 0.45 });
   }, [cell.id]);
-  const faultyFirst = endsOf(scene.node, cell).ends.sort((a, b) => Number(isFaulty(b.gpu?.health)) - Number(isFaulty(a.gpu?.health)));
+  const faultyFirst = endsOf(scene.node, cell).ends.sort(
+    (a, b) => Number(isFaulty(b.gpu?.health)) - Number(isFaulty(a.gpu?.health)),
+  );
   return (
     <section ref={panel} class="card stack pair-panel" aria-label="Selected pair">
       <div class="row">
         <PairTitle cell={cell} />
-        <button class="quiet push" onClick={close}>Close</button>
+        <button class="quiet push" onClick={close}>
+          Close
+        </button>
       </div>
       <div class="pair-summary">
         <PairNumbers node={scene.node} cell={cell} />
         <div class="stack small">
-          {scene.findings.filter((finding) => covers(finding, cell)).map((finding) => (
-            <a href={hrefWith({ finding: finding.id })}><HealthIcon state={finding.severity} /> {finding.title}</a>
-          ))}
+          {scene.findings
+            .filter((finding) => covers(finding, cell))
+            .map((finding) => (
+              <a href={hrefWith({ finding: finding.id })}>
+                <HealthIcon state={finding.severity} /> {finding.title}
+              </a>
+            ))}
         </div>
       </div>
-      {faultyFirst.map((end) => <EndDetails key={end.name} scene={scene} cell={cell} end={end} />)}
+      {faultyFirst.map((end) => (
+        <EndDetails key={end.name} scene={scene} cell={cell} end={end} />
+      ))}
     </section>
   );
 }

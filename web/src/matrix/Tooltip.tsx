@@ -19,5 +19,9 @@ export function Tooltip({ anchor, children }: { anchor: Element; children: Compo
     addEventListener("scroll", place, true);
     return () => removeEventListener("scroll", place, true);
   });
-  return <div ref={tip} id="pair-tooltip" class="card tooltip" role="tooltip">{children}</div>;
+  return (
+    <div ref={tip} id="pair-tooltip" class="card tooltip" role="tooltip">
+      {children}
+    </div>
+  );
 }

@@ -51,16 +51,36 @@ export const covers = ({ marks }: Finding, { pair, nic, gpus }: Cell): boolean =
 const hasIndex = (gpu: Gpu): gpu is Gpu & { index: number } => gpu.index !== null;
 
 export function layOut(node: Node): { groups: [home: string, gpus: number[]][]; bands: Band[] } {
-  const indexes = new Set([...node.gpus.filter(hasIndex).map((gpu) => gpu.index), ...node.pairs.flatMap(({ a, b }) => [a, b])]);
-  const groups = byHome([...indexes].sort((a, b) => a - b), (index) => homeOf(node, gpuAt(node, index)));
+  const indexes = new Set([
+    ...node.gpus.filter(hasIndex).map((gpu) => gpu.index),
+    ...node.pairs.flatMap(({ a, b }) => [a, b]),
+  ]);
+  const groups = byHome(
+    [...indexes].sort((a, b) => a - b),
+    (index) => homeOf(node, gpuAt(node, index)),
+  );
   const columns = groups.flatMap(([, gpus]) => gpus);
   const pairs = new Map(node.pairs.map((pair) => [`${pair.a}-${pair.b}`, pair]));
 
   const pairCell = (row: number, column: number): Cell | undefined => {
     if (row === column) return undefined;
     const [a, b] = [Math.min(row, column), Math.max(row, column)];
-    const pair = pairs.get(`${a}-${b}`) ?? { a, b, path: "unknown", health: "unknown", p2p: "unknown", transport: null };
-    return { id: `${a}-${b}`, title: `GPU ${a} and GPU ${b}`, path: pair.path, health: pair.health, gpus: [a, b], pair };
+    const pair = pairs.get(`${a}-${b}`) ?? {
+      a,
+      b,
+      path: "unknown",
+      health: "unknown",
+      p2p: "unknown",
+      transport: null,
+    };
+    return {
+      id: `${a}-${b}`,
+      title: `GPU ${a} and GPU ${b}`,
+      path: pair.path,
+      health: pair.health,
+      gpus: [a, b],
+      pair,
+    };
   };
   const gpuBands = groups.map(([home, gpus]): Band => ({
     kind: "GPUs",

@@ -40,8 +40,18 @@ export function endsOf(node: Node, cell: Cell): { ends: End[]; note: string } {
       const links = (switched && end.gpu ? switchLinks(end.gpu) : direct[place]) ?? [];
       return { ...end, links, devices: links, counters: ofLinks };
     });
-    if (switched) return { ends, note: "Through NVSwitches: these are each GPU's own links, which also carry its traffic with other GPUs." };
-    return { ends, note: direct.flat().length > 0 ? "The links that join these two GPUs directly." : "The links between these GPUs were not seen." };
+    if (switched)
+      return {
+        ends,
+        note: "Through NVSwitches: these are each GPU's own links, which also carry its traffic with other GPUs.",
+      };
+    return {
+      ends,
+      note:
+        direct.flat().length > 0
+          ? "The links that join these two GPUs directly."
+          : "The links between these GPUs were not seen.",
+    };
   }
   const ends: End[] = gpus.map((end) => ({ ...end, links: [], devices: end.gpu ? [end.gpu] : [], counters: ofPcie }));
   if (!cell.nic) return { ends, note: "These are each GPU's PCIe counters, for all its traffic." };

@@ -1,9 +1,12 @@
 import type { ComponentChildren } from "preact";
 import type { Node } from "../api/types";
+import { count } from "../ui/format";
 import { groupBy } from "./topology";
 
 function facts({ gpus, host, driver }: Node): string {
-  const models = groupBy(gpus, (gpu) => gpu.model ?? "GPU").map(([model, alike]) => `${alike.length} × ${model}`);
+  const models = groupBy(gpus, (gpu) => gpu.model ?? "").map(([model, { length }]) =>
+    model ? `${length} × ${model}` : `${count(length, "GPU")} of unknown model`,
+  );
   const trouble = ["working", "not-seen"].includes(driver.state) ? null : `NVML: ${driver.state.replace("-", " ")}`;
   const versions = [driver.version && `driver ${driver.version}`, driver.cuda_version && `CUDA ${driver.cuda_version}`];
   return [host.product, ...models, ...versions, trouble].filter(Boolean).join(" · ");

@@ -17,8 +17,12 @@ function Past({ time }: { time: string }) {
   return (
     <Notice state="info">
       <div class="row">
-        <span>You are looking at the past: <b>{time}</b></span>
-        <a class="push" href={hrefWith({ at: null })}>Back to now</a>
+        <span>
+          You are looking at the past: <b>{time}</b>
+        </span>
+        <a class="push" href={hrefWith({ at: null })}>
+          Back to now
+        </a>
       </div>
     </Notice>
   );
@@ -47,7 +51,11 @@ export function NodePage({ name }: { name?: string }) {
       </Heading>
       {at && <Past time={moment ? localTime(moment) : at} />}
       <Stale polled={polled} />
-      {old && <Notice state="warning"><b>Stale:</b> the node was last read {ago(old)}. It may have changed since.</Notice>}
+      {old && (
+        <Notice state="warning">
+          <b>Stale:</b> the node was last read {ago(old)}. It may have changed since.
+        </Notice>
+      )}
       {report ? (
         <Verdict report={report} />
       ) : (
@@ -60,11 +68,9 @@ export function NodePage({ name }: { name?: string }) {
         </div>
       )}
       <Tabs history />
-      {view === "timeline" ? (
-        (lastSeen.current ?? polled.error) && <Timeline name={name} node={lastSeen.current} moment={moment} />
-      ) : (
-        report && node && <NodeViews report={report} node={node} />
-      )}
+      {view === "timeline"
+        ? (lastSeen.current ?? polled.error) && <Timeline name={name} node={lastSeen.current} moment={moment} />
+        : report && node && <NodeViews report={report} node={node} />}
     </div>
   );
 }

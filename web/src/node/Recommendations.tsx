@@ -9,7 +9,8 @@ import { groupBy } from "./topology";
 
 const firstShown = 20;
 
-const toggle = (finding: Finding, selected?: Finding) => hrefWith({ finding: finding === selected ? null : finding.id });
+const toggle = (finding: Finding, selected?: Finding) =>
+  hrefWith({ finding: finding === selected ? null : finding.id });
 
 /** Its cause in full, and what follows from it in a line each. */
 function Incident({ findings: [cause, ...rest], selected }: { findings: Finding[]; selected?: Finding }) {
@@ -19,23 +20,29 @@ function Incident({ findings: [cause, ...rest], selected }: { findings: Finding[
       finding={finding}
       href={toggle(finding, selected)}
       selected={finding === selected}
-      brief={finding !== selected && (finding.severity === "info" || !!finding.acknowledged)}
+      brief={finding !== selected && (!!selected || finding.severity === "info" || !!finding.acknowledged)}
     >
-      {others.length > 0 && (
+      {others.length > 0 && (!selected || finding === selected) && (
         <section>
           <h4>Same incident</h4>
           {others.map((other) => (
-            <a key={other.id} href={toggle(other, selected)}><HealthIcon state={other.severity} /> {other.title}</a>
+            <a key={other.id} href={toggle(other, selected)}>
+              <HealthIcon state={other.severity} /> {other.title}
+            </a>
           ))}
         </section>
       )}
     </FindingCard>
   );
   const shown = selected && rest.includes(selected) ? selected : cause;
-  return card(shown, [cause, ...rest].filter((finding) => finding !== shown));
+  return card(
+    shown,
+    [cause, ...rest].filter((finding) => finding !== shown),
+  );
 }
 
-export function Recommendations({ findings, selected }: { findings: Finding[]; selected?: Finding }) {
+export function Recommendations({ findings, selected: chosen }: { findings: Finding[]; selected?: Finding }) {
+  const selected = findings.find((finding) => finding === chosen);
   const [all, setAll] = useState(false);
   const incidents = groupBy(findings, (finding) => finding.incident);
   const shown = incidents.filter(([id], place) => all || place < firstShown || id === selected?.incident);
@@ -50,12 +57,16 @@ export function Recommendations({ findings, selected }: { findings: Finding[]; s
           </span>
         )}
       </div>
-      {shown.map(([id, members]) => <Incident key={id} findings={members} selected={selected} />)}
+      {shown.map(([id, members]) => (
+        <Incident key={id} findings={members} selected={selected} />
+      ))}
       {shown.length < incidents.length && (
         <button onClick={() => setAll(true)}>Show {count(incidents.length - shown.length, "more", "more")}</button>
       )}
       {incidents.length === 0 && (
-        <div class="card"><Empty title="No findings">This holds only for what could be checked.</Empty></div>
+        <div class="card">
+          <Empty title="No findings">This holds only for what could be checked.</Empty>
+        </div>
       )}
     </aside>
   );

@@ -31,7 +31,9 @@ export function SignalTable({ scope, device }: { scope: Scope; device: Measured 
         const names = lacking(reason).map(({ signal }) => signal);
         return names.length === 0 ? null : (
           <details key={reason} class="small muted">
-            <summary>{names.length} {reason}</summary>
+            <summary>
+              {names.length} {reason}
+            </summary>
             <code>{names.join(", ")}</code>
           </details>
         );

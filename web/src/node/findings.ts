@@ -21,3 +21,8 @@ export const namesGpu = (finding: Finding, gpu: Gpu): boolean =>
 
 export const namesLink = ({ marks }: Finding, gpu: Gpu, link: number): boolean =>
   marks.links.some((each) => each.gpu === gpu.index && each.link === link);
+
+/** It names the GPU, or a process on it. */
+export const concernsGpu = (node: Node, finding: Finding, gpu: Gpu): boolean =>
+  namesGpu(finding, gpu) ||
+  node.processes.some(({ pid, gpus }) => finding.marks.pids.includes(pid) && gpus.some((index) => index === gpu.index));

@@ -32,7 +32,10 @@ const mostNamed = 16;
 export function Chart({ title, scope, signal, name, node, period, moment }: Props) {
   const followed = useRoute().query.gpu;
   const step = Math.max(1, Math.round((period.to - period.from) / points));
-  const polled = usePoll<SignalHistory>(withQuery("series", { node: name, scope, signal, step, ...period.query }), period.pollSeconds);
+  const polled = usePoll<SignalHistory>(
+    withQuery("series", { node: name, scope, signal, step, ...period.query }),
+    period.pollSeconds,
+  );
   const history = polled.data;
   const [pointed, setPointed] = useState<number | null>(null);
 
@@ -47,9 +50,13 @@ export function Chart({ title, scope, signal, name, node, period, moment }: Prop
   const data = useMemo(() => history && linesOf(history, step), [history, step]);
   // The lines that stand out are drawn last.
   const order = data?.lines.map(({ device }) => penOf(device).width).join();
-  const drawn = useMemo(() => data && { ...data, lines: [...data.lines].sort((a, b) => penOf(a.device).width - penOf(b.device).width) }, [data, order]);
+  const drawn = useMemo(
+    () => data && { ...data, lines: [...data.lines].sort((a, b) => penOf(a.device).width - penOf(b.device).width) },
+    [data, order],
+  );
 
-  const format = (value: number) => (history?.kind === "counter" ? rate : quantity)(value, history?.unit).replace(" of the time", "");
+  const format = (value: number) =>
+    (history?.kind === "counter" ? rate : quantity)(value, history?.unit).replace(" of the time", "");
   const times = data?.times ?? [];
   const place = pointed ?? (moment ? times.findIndex((time) => Math.abs(time - moment) <= step / 2) : times.length - 1);
   const time = times[place];
@@ -59,15 +66,16 @@ export function Chart({ title, scope, signal, name, node, period, moment }: Prop
         <h3>{title}</h3>
         {time !== undefined && <span class="muted">{shortTime(time)}</span>}
         <span class="push" />
-        {time !== undefined && data?.lines.slice(0, mostNamed).map(({ device, values }) => {
-          const [health, value] = [healthOf(device), values[place]];
-          return (
-            <span class={ofGpus && device === followed ? "followed" : undefined}>
-              {health && isFaulty(health) && <HealthIcon state={health} />} <span class="muted">{ofGpus ? `GPU ${device}` : device}</span>{" "}
-              {value == null ? "none" : format(value)}
-            </span>
-          );
-        })}
+        {time !== undefined &&
+          data?.lines.slice(0, mostNamed).map(({ device, values }) => {
+            const [health, value] = [healthOf(device), values[place]];
+            return (
+              <span class={ofGpus && device === followed ? "followed" : undefined}>
+                {health && isFaulty(health) && <HealthIcon state={health} />}{" "}
+                <span class="muted">{ofGpus ? `GPU ${device}` : device}</span> {value == null ? "none" : format(value)}
+              </span>
+            );
+          })}
       </div>
       <Stale polled={polled} />
       {!drawn ? (
@@ -75,7 +83,13 @@ export function Chart({ title, scope, signal, name, node, period, moment }: Prop
       ) : times.length === 0 ? (
         <Empty title="Nothing was recorded in this period" />
       ) : (
-        <Plot data={drawn} pens={drawn.lines.map(({ device }) => penOf(device))} period={period} format={format} onPoint={setPointed} />
+        <Plot
+          data={drawn}
+          pens={drawn.lines.map(({ device }) => penOf(device))}
+          period={period}
+          format={format}
+          onPoint={setPointed}
+        />
       )}
     </section>
   );

@@ -31,28 +31,54 @@ const height = 116;
 function tickText(time: number, step: number): string {
   const date = new Date(time * 1000);
   const clock = date.toLocaleTimeString("en-GB");
-  return step >= 86400 || clock === "00:00:00" ? date.toLocaleDateString("en-GB", { day: "numeric", month: "short" }) : clock.slice(0, step < 60 ? 8 : 5);
+  return step >= 86400 || clock === "00:00:00"
+    ? date.toLocaleDateString("en-GB", { day: "numeric", month: "short" })
+    : clock.slice(0, step < 60 ? 8 : 5);
 }
 
 function optionsFor(element: HTMLElement, latest: { current: Props }): uPlot.Options {
   const style = getComputedStyle(element);
   const token = (name: string) => style.getPropertyValue(`--${name}`);
-  const axis = { stroke: token("muted"), font: `11px ${style.fontFamily}`, grid: { stroke: token("line"), width: 1 }, ticks: { show: false } };
+  const axis = {
+    stroke: token("muted"),
+    font: `11px ${style.fontFamily}`,
+    grid: { stroke: token("line"), width: 1 },
+    ticks: { show: false },
+  };
   return {
     width: element.clientWidth,
     height,
     padding: [8, 0, 0, 0],
     legend: { show: false },
-    cursor: { y: false, points: { show: false }, sync: { key: "timeline", filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } }, drag: { setScale: false, dist: 6 } },
+    cursor: {
+      y: false,
+      points: { show: false },
+      sync: { key: "timeline", filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } },
+      drag: { setScale: false, dist: 6 },
+    },
     scales: {
       x: { range: () => [latest.current.period.from, latest.current.period.to] },
       y: { range: (_, least, most) => [Math.min(0, least), most > 0 ? most * 1.1 : 1] },
     },
     axes: [
-      { ...axis, size: 22, gap: 2, space: 90, values: (_, times, _axis, _space, step) => times.map((time) => tickText(time, step)) },
+      {
+        ...axis,
+        size: 22,
+        gap: 2,
+        space: 90,
+        values: (_, times, _axis, _space, step) => times.map((time) => tickText(time, step)),
+      },
       { ...axis, size: axisWidth, space: 26, values: (_, values) => values.map(latest.current.format) },
     ],
-    series: [{}, ...latest.current.pens.map(({ colour, width, dashed }) => ({ stroke: token(colour), width, dash: dashed ? [6, 3] : [], points: { show: false } }))],
+    series: [
+      {},
+      ...latest.current.pens.map(({ colour, width, dashed }) => ({
+        stroke: token(colour),
+        width,
+        dash: dashed ? [6, 3] : [],
+        points: { show: false },
+      })),
+    ],
     hooks: {
       setCursor: [
         (plot) => {
@@ -85,7 +111,11 @@ export function Plot(props: Props) {
   useLayoutEffect(() => {
     const element = holder.current;
     if (!element) return;
-    const made = (plot.current = new uPlot(optionsFor(element, latest), [[], ...latest.current.pens.map(() => [])], element));
+    const made = (plot.current = new uPlot(
+      optionsFor(element, latest),
+      [[], ...latest.current.pens.map(() => [])],
+      element,
+    ));
     // uPlot keeps the click that ends a drag to itself.
     made.over.addEventListener("click", (event) => {
       go(hrefWith({ at: Math.floor(made.posToVal(event.clientX - made.over.getBoundingClientRect().left, "x")) }));

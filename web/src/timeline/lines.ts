@@ -12,7 +12,10 @@ type Points = [time: number, value: number][];
 
 /** Longer than this between two points, nothing was recorded. */
 function longestStep(points: Points, step: number): number {
-  const steps = points.slice(1).map(([time], place) => time - (points[place]?.[0] ?? time)).sort((a, b) => a - b);
+  const steps = points
+    .slice(1)
+    .map(([time], place) => time - (points[place]?.[0] ?? time))
+    .sort((a, b) => a - b);
   // Old history is coarser than new, and a hub's samples are 10 s apart.
   return 3 * Math.max(step, 10, steps[Math.floor(steps.length * 0.9) - 1] ?? 0);
 }
@@ -27,7 +30,8 @@ function slotted(points: Points, counter: boolean, step: number): Map<number, nu
     if (counter && (!joined || value < was)) return;
     const last = Math.round(time / step);
     const first = joined ? Math.min(last, Math.round(before / step) + 1) : last;
-    for (let slot = first; slot <= last; slot++) slots.set(slot, counter ? (value - was) / (time - before) : slot === last ? value : was);
+    for (let slot = first; slot <= last; slot++)
+      slots.set(slot, counter ? (value - was) / (time - before) : slot === last ? value : was);
   });
   return slots;
 }

@@ -32,10 +32,24 @@ function Remedy({ fix }: { fix: Fix }) {
   return (
     <section>
       <h4>Fix</h4>
-      <ol>{fix.steps.map((step) => <li>{step}</li>)}</ol>
-      {fix.commands.map((command) => <Command key={command} text={command} />)}
-      {fix.disruption && <p class="muted small"><b>Disruption:</b> {fix.disruption}</p>}
-      {fix.verify && <p class="muted small"><b>Verify:</b> {fix.verify}</p>}
+      <ol>
+        {fix.steps.map((step) => (
+          <li>{step}</li>
+        ))}
+      </ol>
+      {fix.commands.map((command) => (
+        <Command key={command} text={command} />
+      ))}
+      {fix.disruption && (
+        <p class="muted small">
+          <b>Disruption:</b> {fix.disruption}
+        </p>
+      )}
+      {fix.verify && (
+        <p class="muted small">
+          <b>Verify:</b> <code>{fix.verify}</code>
+        </p>
+      )}
     </section>
   );
 }
@@ -47,23 +61,47 @@ export function FindingCard({ finding, href, selected, brief, children }: Props)
       <div class="finding-head">
         <div class="row small muted">
           <HealthBadge state={finding.severity} />
-          <span>{finding.layer} · {finding.rule}</span>
+          <span>
+            {finding.layer} · {finding.rule}
+          </span>
           {life?.clearing && <span class="chip">clearing</span>}
           {life?.silenced && <span class="chip">silenced</span>}
-          {life && <span class="push" title={localTime(life.opened)}>opened {ago(life.opened)}</span>}
+          {life && (
+            <span class="push" title={localTime(life.opened)}>
+              opened {ago(life.opened)}
+            </span>
+          )}
         </div>
-        <h3>{href ? <a href={href} aria-current={selected}>{finding.title}</a> : finding.title}</h3>
+        <h3>
+          {href ? (
+            <a href={href} aria-current={selected}>
+              {finding.title}
+            </a>
+          ) : (
+            finding.title
+          )}
+        </h3>
       </div>
       {ack && (
         <p class="muted small">
-          Acknowledged{ack.by && ` by ${ack.by}`}{ack.until && ` until ${localTime(ack.until)}`}{ack.note && `: ${ack.note}`}
+          Acknowledged{ack.by && ` by ${ack.by}`}
+          {ack.until && ` until ${localTime(ack.until)}`}
+          {ack.note && `: ${ack.note}`}
         </p>
       )}
       {!brief && finding.evidence.length > 0 && (
         <section>
           <h4>Evidence</h4>
-          <ul>{finding.evidence.map((line) => <li>{line}</li>)}</ul>
-          {life && life.jobs.length > 0 && <p class="muted small"><b>Jobs hit:</b> {life.jobs.join(", ")}</p>}
+          <ul>
+            {finding.evidence.map((line) => (
+              <li>{line}</li>
+            ))}
+          </ul>
+          {life && life.jobs.length > 0 && (
+            <p class="muted small">
+              <b>Jobs hit:</b> {life.jobs.join(", ")}
+            </p>
+          )}
         </section>
       )}
       {!brief && <Remedy fix={finding.fix} />}

@@ -15,7 +15,8 @@ export const shapes: Record<Tone, string> = {
   unknown: "M6 1a5 5 0 1 0 0 10A5 5 0 0 0 6 1zM6 2.4a3.6 3.6 0 1 1 0 7.2 3.6 3.6 0 0 1 0-7.2z",
   silent: "M1 1h10v10H1zM3 5.3h6v1.4H3z",
   warning: "M6 .4 12 11.2H0zM5.35 4.2h1.3v3.5h-1.3zM5.35 8.6h1.3v1.3h-1.3z",
-  critical: "M3.6 .2h4.8l3.4 3.4v4.8l-3.4 3.4H3.6L.2 8.4V3.6zM4.1 3.1l-1 1L5 6 3.1 7.9l1 1L6 7l1.9 1.9 1-1L7 6l1.9-1.9-1-1L6 5z",
+  critical:
+    "M3.6 .2h4.8l3.4 3.4v4.8l-3.4 3.4H3.6L.2 8.4V3.6zM4.1 3.1l-1 1L5 6 3.1 7.9l1 1L6 7l1.9 1.9 1-1L7 6l1.9-1.9-1-1L6 5z",
 };
 
 /** Without `decorative`, it is read out as its state. */

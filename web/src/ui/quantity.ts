@@ -36,7 +36,10 @@ export function rate(value: number, unit = ""): string {
 }
 
 /** A value, or the reason that there is none. */
-export function readingText(device: Measured, { signal, kind, unit }: Pick<Signal, "signal" | "kind" | "unit">): string {
+export function readingText(
+  device: Measured,
+  { signal, kind, unit }: Pick<Signal, "signal" | "kind" | "unit">,
+): string {
   const value = device.signals[signal];
   if (typeof value !== "number") return value ?? "not seen";
   if (kind === "flag") return value ? "yes" : "no";

@@ -14,7 +14,11 @@ export function Empty({ title, children }: { title: string; children?: Component
 }
 
 export function Loading({ what }: { what: string }) {
-  return <div class="empty loading muted" role="status">Loading {what}…</div>;
+  return (
+    <div class="empty loading muted" role="status">
+      Loading {what}…
+    </div>
+  );
 }
 
 export function Notice({ state, children }: { state: State; children: ComponentChildren }) {
