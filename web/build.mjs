@@ -50,7 +50,7 @@ const page = `<!doctype html>
 <meta charset="utf-8">
 <!--report-->
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="referrer" content="no-referrer">
+<meta name="referrer" content="same-origin">
 <title>gpuvet</title>
 <link rel="icon" href="data:image/svg+xml,${icon}">
 <style>${style}</style>
