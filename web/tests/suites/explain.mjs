@@ -1,5 +1,8 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { browserTest, button, gone, region, sees } from "../support/pages.mjs";
+import { scratch } from "../support/servers.mjs";
 import { site } from "../support/site.mjs";
 
 const lostGpu = "[ 5120.100000] NVRM: Xid (PCI:0000:3c:00): 79, GPU has fallen off the bus.\n";
@@ -34,15 +37,17 @@ export function explain() {
     await page.getByRole("grid").waitFor();
   });
 
-  browserTest("an agent explains a dropped file", async ({ open }) => {
+  browserTest("an agent explains a dropped folder", async ({ open }) => {
+    const folder = join(scratch, "capture");
+    mkdirSync(join(folder, "logs"), { recursive: true });
+    writeFileSync(join(folder, "logs/dmesg.log"), lostGpu);
     const page = await open((await site()).sickAgent, "#/explain");
-    const dataTransfer = await page.evaluateHandle((text) => {
-      const transfer = new DataTransfer();
-      transfer.items.add(new File([text], "dropped.log"));
-      return transfer;
-    }, lostGpu);
-    await page.getByText("Drop files").dispatchEvent("drop", { dataTransfer });
-    await sees(region(page, "Inputs").getByRole("row", { name: "dropped.log" }), "kernel-log");
+    await sees(page, "Drop files");
+    // A page cannot make up a dragged folder, so the browser is asked to.
+    const browser = await page.context().newCDPSession(page);
+    const drag = { x: 400, y: 300, data: { items: [], files: [folder], dragOperationsMask: 1 } };
+    for (const type of ["dragEnter", "dragOver", "drop"]) await browser.send("Input.dispatchDragEvent", { type, ...drag });
+    await sees(region(page, "Inputs").getByRole("row", { name: "capture/logs/dmesg.log" }), "kernel-log");
   });
 
   browserTest("too much is refused with the limit, and prose is not called healthy", async ({ open }) => {

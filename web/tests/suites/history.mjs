@@ -15,7 +15,7 @@ export function history() {
     const page = await open(hub, nodeFragment(sick));
     await showView(page, "Timeline");
     await region(page, "Temperature").locator("canvas").waitFor();
-    await region(page, "Events").getByRole("row", { name: linkErrors }).getByRole("link").first().click();
+    await region(page, "Events").getByRole("row").filter({ hasText: linkErrors }).getByRole("link").first().click();
     await sees(page, past);
     await sees(region(page, "Verdict"), "Repair the hardware");
   });

@@ -4,8 +4,8 @@ import { savedCheck } from "../support/saved.mjs";
 import { scenarioFile } from "../support/servers.mjs";
 import { hostile, hostileLabel, site } from "../support/site.mjs";
 
-const processName = "<img src=process";
-const logText = "</script><img src=log onerror=alert(3)>";
+const processName = "<img>trainer";
+const logText = "</script><img src=log onerror=alert(1)>";
 
 /** The application has no img element of its own, so any would have come from the data. */
 async function staysText(scope, text) {
@@ -32,7 +32,7 @@ export function hostileText() {
     await walkNode(page);
     await staysText(page, hostileLabel);
     await showView(page, "Timeline");
-    await staysText(region(page, "Events"), /Xid 120/);
+    await staysText(region(page, "Events"), /Xid 79/);
   });
 
   browserTest("they stay text in a saved report", async ({ visit }) => {

@@ -7,7 +7,7 @@ export const sick = "sim-b300-degraded";
 export const healthy = "sim-h100";
 export const trays = ["sim-tray-1", "sim-tray-2"];
 export const hostile = "<img src=host onerror=alert(1)>";
-export const hostileLabel = "owner=<img src=label onerror=alert(4)>";
+export const hostileLabel = "owner=<img src=label onerror=alert(1)>";
 export const everyNode = [sick, healthy, ...trays, hostile];
 
 export const linkErrors = /GPU 2's NVLinks are taking errors/;
