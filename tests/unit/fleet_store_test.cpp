@@ -137,7 +137,7 @@ class Fleet : public testing::Test {
   Batcher batcher{10};
   uint64_t sent = 0;
   bool noisy = false;
-  std::mt19937_64 random{1};
+  std::mt19937_64 random{1};  // NOLINT(bugprone-random-generator-seed): every run gets the same noise
 };
 
 // Each test is a site of its own.
@@ -440,8 +440,9 @@ TEST_F(Fleet, SetsADamagedFileAsideAndRefusesALaterFormat) {
 
 TEST_F(Fleet, AMoveGoesOnWhereItStopped) {
   std::vector<NodeRecord> records;
-  for (int64_t block = 0; block < 10; ++block)
+  for (int64_t block = 0; block < 10; ++block) {
     records.push_back({"a", {.block = block, .packed = std::string(1 << 20, 'x')}});
+  }
   auto depot = sqlite_depot(options.file);
   depot->open();
   depot->insert(records, false);

@@ -73,7 +73,7 @@ class Store : public testing::Test {
   os::TemporaryFolder folder;
   std::string path = folder.path("history.db");
   Node node = node_with(1, 1, 1, 1), past = node;
-  std::mt19937_64 random{1};
+  std::mt19937_64 random{1};  // NOLINT(bugprone-random-generator-seed): every run gets the same noise
 };
 
 TEST_F(Store, KeepsErrorsStatesAndEpochsExactly) {
