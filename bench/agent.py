@@ -36,7 +36,11 @@ def cpu_seconds(pid: int) -> float:
 
 
 def mebibytes(pid: int, kind: str = "Pss") -> float:
-    lines = (line for process in family(pid) for line in (process / "smaps_rollup").read_text().splitlines())
+    try:
+        lines = [line for process in family(pid) for line in (process / "smaps_rollup").read_text().splitlines()]
+    except (ProcessLookupError, FileNotFoundError):  # a child was being replaced
+        time.sleep(1)
+        return mebibytes(pid, kind)
     return sum(int(line.split()[1]) for line in lines if line.startswith(f"{kind}:")) / 1024
 
 
@@ -150,8 +154,8 @@ def soak(days: int) -> None:
                 time.sleep(60)
             memory = f"{mebibytes(agent.pid):.1f} MiB, {mebibytes(agent.pid, 'Pss_Anon'):.1f} of it not code"
             size = sum(file.stat().st_size for file in (agent.state / "agent").iterdir()) / 1e6
-            points = json.loads(agent.get("/api/v1/series?signal=power&device=0&since=1d"))["series"][0]["points"]
-            row(f"Day {day}: {len(points):,} samples", f"{memory}; history {size:.1f} MB")
+            points = json.loads(agent.get("/api/v1/series?signal=power&device=0&since=1h"))["series"][0]["points"]
+            row(f"Day {day}: {len(points):,} samples in its last hour", f"{memory}; history {size:.1f} MB")
 
 
 def simulate(title: str, options: list[str], *part: str) -> None:

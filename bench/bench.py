@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import agent
+import hub
 import logs
 
 Command = list[str]
@@ -115,8 +116,8 @@ def main() -> None:
         time_on_this_machine(int(sys.argv[1]), json.loads(sys.argv[2]))
         return
     build = Path(sys.argv[1]).resolve()
-    os.environ["PATH"] = f"{build}:{build / 'sim'}:{os.environ['PATH']}"
-    parts = sys.argv[2:] or ["check", "explain", "agent"]
+    os.environ["PATH"] = f"{build}:{build / 'sim'}:{build / 'tests'}:{os.environ['PATH']}"
+    parts = sys.argv[2:] or ["check", "explain", "agent", "hub"]
     if "check" in parts:
         live()
     if "explain" in parts:
@@ -124,6 +125,8 @@ def main() -> None:
             saved(Path(folder))
     if "agent" in parts:
         agent.measure_cost()
+    if "hub" in parts:
+        hub.measure()
     if "week" in parts:
         agent.measure_week()
 

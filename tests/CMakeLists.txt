@@ -20,6 +20,10 @@ gtest_discover_tests(gpuvet_tests DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES DISCO
 file(GLOB case_files CONFIGURE_DEPENDS cases/*.toml)
 set_property(TARGET gpuvet_tests APPEND PROPERTY LINK_DEPENDS ${case_files})
 
+add_executable(gpuvet-load ${PROJECT_SOURCE_DIR}/bench/load.cpp)
+target_link_libraries(gpuvet-load PRIVATE
+  gpuvet_serve gpuvet_store gpuvet_notify gpuvet_http gpuvet_diagnose gpuvet_wire gpuvet_model gpuvet_os)
+
 # Always compiled, so that it keeps up. Only Clang can link it.
 add_library(fuzz_target OBJECT fuzz/explain_fuzzer.cpp)
 target_include_directories(fuzz_target PRIVATE .)

@@ -27,7 +27,7 @@ void run(Options options) {
   const os::Descriptor lock = serve::claim_folder(options.state, "agent");
   const std::string token = token_of(options);
   Monitor monitor(options);
-  Door door{options, monitor};
+  Door door{options, monitor, serve::Tokens()};
   door.tokens.add(token, {.name = "token", .role = Role::reader});
   const std::string& address = options.listeners.address;
   if (!address.empty() && http::Server::is_loopback(address)) door.origins.hosts = {"localhost", serve::host_name()};

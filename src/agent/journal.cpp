@@ -63,9 +63,11 @@ void Journal::commit(const Node& node, const AgentStatus& status) {
   // A finding should be on disk before anyone hears of it, but a slow disk must not keep it from them.
   constexpr double patience = 0.03;
   std::vector<Entry> news, whole;
+  bool has_new_event = false;
   for (auto& [identity, burst] : bursts_) {
     if (burst.told == burst.entry.count) continue;
     whole.push_back(burst.entry);
+    has_new_event = has_new_event || burst.told == 0;
     Entry& more = news.emplace_back(burst.entry);
     if (burst.told > 0) more.time = burst.last;
     more.count -= std::exchange(burst.told, burst.entry.count);
@@ -75,6 +77,7 @@ void Journal::commit(const Node& node, const AgentStatus& status) {
   std::ranges::move(std::exchange(entries_, {}), std::back_inserter(whole));
   if (otlp_ && !news.empty()) otlp_->push_logs(node, status, news);
   if (uplink_ && !whole.empty()) uplink_->outbox().add_entries(whole);
+  if (uplink_ && (has_findings || has_new_event)) uplink_->hurry();
   if (!whole.empty() || !states_.empty()) {
     recorder_.record(std::move(whole), std::exchange(states_, {}), has_findings ? patience : 0);
   }

@@ -31,7 +31,7 @@ class Uplink::Reporter {
   void run() {
     constexpr double least_between = 0.25, longest_wait = 30;
     // Agents that start together, or find their hub again together, must not go on reporting together.
-    const auto share = [random = std::minstd_rand(std::random_device()())]() mutable {
+    auto share = [random = std::minstd_rand(std::random_device()())]() mutable {
       return std::uniform_real_distribution(0.5, 1.0)(random);
     };
     double wait = 0;
@@ -42,7 +42,7 @@ class Uplink::Reporter {
       wait = reported ? link_.hub.interval
                       : std::min(failures_ > 1 ? 2 * wait : 0.5, std::min(longest_wait, 3 * link_.hub.interval));
       if (last) break;
-      const bool behind = reported && (link_.outbox.behind() || !told_);
+      const bool behind = reported && (link_.outbox.behind() || (!told_ && reported_at_));
       if (!behind) link_.news.rang(start + wait * (reported && !first ? 1 : share()) - os::now());
       if (!link_.stopping) os::sleep_until(start + least_between);
     }
@@ -52,7 +52,7 @@ class Uplink::Reporter {
  private:
   bool try_report() {
     const std::shared_ptr<const Digest> digest = link_.digest.get();
-    if (!digest) return false;
+    if (!digest) return true;
     try {
       report(digest);
       failures_ = 0;

@@ -18,6 +18,8 @@ class Uplink {
   ~Uplink();
 
   store::Outbox& outbox() { return link_->outbox; }
+  // Sends what the outbox has now, so that a kill does not keep it from the hub.
+  void hurry() { link_->news.ring(); }
   // For each concluded report.
   void update(const Report& report, const AgentStatus& status, double steady);
   void add_sources(std::vector<SourceStatus>& sources) const;

@@ -72,7 +72,9 @@ void run(Options options) {
   Door door{options, fleet, history, tokens_of(ledger), std::move(origins)};
 
   options.listeners.socket = socket_in(options.state);
-  options.listeners.limits = {.connections = 30'000,
+  options.listeners.limits = {.request_seconds = 10,
+                              .idle_seconds = 120,
+                              .connections = 20'000,
                               .unsent_bytes = size_t{64} << 20,
                               .unhandled_bytes = size_t{96} << 20,
                               .handlers = 12,

@@ -45,7 +45,7 @@ std::string node_report(const FleetNode& node, const store::FleetHistory& histor
     if (found || coverage.state == Checked::found) coverage.state = found ? Checked::found : Checked::unknown;
   }
   diagnose::conclude(report);
-  if (node.silent && !report.worst) {
+  if (node.silent && (!report.worst || report.findings[0].rule == "fleet.silent")) {
     report.verdict = Verdict::unknown;
     report.summary = fmt::format("Cannot tell: the node has not reported since {}.", utc(node.heard));
   }

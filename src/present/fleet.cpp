@@ -28,8 +28,7 @@ json::object node_summary(const FleetNode& node) {
   if (node.silent) object["last_seen"] = utc(node.heard);
   if (digest.paused) object["paused"] = true;
   if (node.silenced) object["silenced"] = true;
-  if (!digest.node.labels.empty())
-    object["labels"] = json::object(digest.node.labels.begin(), digest.node.labels.end());
+  if (!digest.node.labels.empty()) object["labels"] = map_json(digest.node.labels);
   if (!digest.jobs.empty()) object["jobs"] = to_json(digest.jobs);
   if (!rules.empty()) object["rules"] = to_json(rules);
   if (!bad.empty()) object["bad_gpus"] = json::array(bad.begin(), bad.end());

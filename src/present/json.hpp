@@ -41,6 +41,13 @@ json::array to_json(const Items& items, Convert convert) {
   return converted;
 }
 
+template <class Pairs>
+json::object map_json(const Pairs& pairs) {
+  json::object object;
+  for (const auto& [name, value] : pairs) object[fmt::to_string(name)] = to_json(value);
+  return object;
+}
+
 json::object fix_json(const Fix& fix);
 json::object ack_json(const Ack& ack);
 json::object node_json(const Report& report, size_t place);

@@ -26,13 +26,6 @@ json::object with_signals(json::object object, const Window<scope>& window) {
   return object;
 }
 
-template <class Name, class Value>
-json::object map_json(const std::map<Name, Value>& map) {
-  json::object object;
-  for (const auto& [name, value] : map) object[fmt::to_string(name)] = to_json(value);
-  return object;
-}
-
 json::object link_json(const NvLink& link) {
   return with_signals({{"index", link.index},
                        {"peer", to_json(link.remote)},

@@ -140,7 +140,7 @@ std::string signals_json() {
 }
 
 std::string texts_json(const std::vector<std::pair<std::string_view, std::string_view>>& texts) {
-  return indented(json::object(texts.begin(), texts.end()));
+  return indented(map_json(texts));
 }
 
 std::string tokens_text(const std::vector<Grant>& grants, const TimeText& time, const Style& style) {
