@@ -14,6 +14,7 @@ test_a_link_that_drops_is_on_record_with_what_it_did_to_the_job() {
   report_has '.findings[0] | .page and .life.jobs == ["Slurm job 48213"]'
   soon recorded impact 1
   during=$(date +%s)
+  sleep 1
   history_has 'any(.title | test("^Slurm job 48213 went on, with NVLink traffic from 7[3-6]. to 14. GB/s, GPU activity from 88 to 20%"))'
   fault down stop
   soon open_are

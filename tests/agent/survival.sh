@@ -179,8 +179,8 @@ test_a_slow_driver_stretches_intervals_but_not_that_of_link_state() {
   machine h100 'host.delay_us = 1000'
   start_agent
   soon source_is nvlink-counters '.interval > 1'
-  source_is nvlink '.interval == 1'
-  agent_has '[.sources[] | select(.interval > 0) | .seconds / .interval] | add <= 0.1'
+  soon source_is nvlink '.interval == 1'
+  soon agent_has '[.sources[] | select(.interval > 0) | .seconds / .interval] | add <= 0.1'
 }
 
 test_link_state_and_errors_are_read_every_ten_seconds_whatever_the_budget() {

@@ -28,14 +28,18 @@ std::vector<double> intervals_within(double budget, std::span<const Pace> source
   const auto interval_at = [](double share, const Pace& pace) {
     return std::clamp(std::ceil(pace.cost / share), pace.usual, pace.longest);
   };
-  const auto load_at = [&](double share) {
-    double load = 0;
-    for (const Pace& pace : sources) load += pace.usual > 0 ? pace.cost / interval_at(share, pace) : 0;
-    return load;
+  // What cannot be stretched further must not take the whole budget from a cheap source, such as link state.
+  const auto fits = [&](double share) {
+    double fixed = 0, stretchable = 0;
+    for (const Pace& pace : sources) {
+      const double interval = interval_at(share, pace);
+      if (interval > 0) (interval == pace.longest ? fixed : stretchable) += pace.cost / interval;
+    }
+    return stretchable <= std::max(budget - fixed, budget / 2);
   };
   // The largest share of the time for any one source that keeps them all within the budget.
   double share = budget;
-  while (share > budget / 16 && load_at(share) > budget) share *= 0.9;
+  while (share > budget / 16 && !fits(share)) share *= 0.9;
   std::vector<double> intervals;
   for (const Pace& pace : sources) intervals.push_back(interval_at(share, pace));
   return intervals;

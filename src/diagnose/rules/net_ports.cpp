@@ -116,10 +116,8 @@ Outcome missing_adapter(const Context& context) {
   std::vector<const Gpu*> without;
   for (const Gpu& gpu : node.gpus) {
     const PciDevice* device = node.pci.find(gpu.pci);
-    const auto beside = [&](const PciDevice* adapter) {
-      return device && node.pci.path_between(*device, *adapter) <= Path::PXB;
-    };
-    if (std::ranges::none_of(adapters, beside)) without.push_back(&gpu);
+    const auto beside = [&](const PciDevice* adapter) { return node.pci.path_between(*device, *adapter) <= Path::PXB; };
+    if (device && std::ranges::none_of(adapters, beside)) without.push_back(&gpu);
   }
   if (4 * without.size() > node.gpus.size()) return {};
   Outcome outcome;

@@ -8,8 +8,15 @@ import { Paged } from "./Paged";
 import type { Incident } from "./types";
 import "./incidents.css";
 
+const where = ({ nodes }: Incident) => (nodes.length === 1 && nodes[0]) || count(nodes.length, "node");
+
+// Host names differ at their ends, so their column fits the longest.
+const nameColumn = (incidents: Incident[]) => ({
+  "--longest-name": `${Math.max(0, ...incidents.map((incident) => where(incident).length))}ch`,
+});
+
 function Line({ incident, open }: { incident: Incident; open: boolean }) {
-  const { severity, nodes, acknowledged, silenced } = incident;
+  const { severity, acknowledged, silenced } = incident;
   const head = useRef<HTMLButtonElement>(null);
   // A link may open one far down, and closing another above moves it.
   useLayoutEffect(() => {
@@ -19,7 +26,7 @@ function Line({ incident, open }: { incident: Incident; open: boolean }) {
     <li class={`incident tone-${severity} ${acknowledged || silenced ? "handled" : ""}`}>
       <button ref={head} class="incident-line" aria-expanded={open} onClick={() => go(hrefWith({ incident: open ? null : incident.id }))}>
         <HealthIcon state={severity} />
-        <b class="incident-where" title={nodes[0]}>{nodes.length === 1 ? nodes[0] : count(nodes.length, "node")}</b>
+        <b class="incident-where" title={where(incident)}>{where(incident)}</b>
         <span class="incident-title" title={incident.title}>{incident.title}</span>
         <span class="incident-status">
           {acknowledged && <span class="chip">acknowledged</span>}
@@ -44,7 +51,7 @@ export function Incidents({ incidents }: { incidents: Incident[] }) {
       )}
       <Paged items={incidents} first={30}>
         {(shown) => (
-          <ul class="fleet-rows">
+          <ul class="fleet-rows" style={nameColumn(shown)}>
             {(open && !shown.includes(open) ? [...shown, open] : shown).map((incident) => (
               <Line key={incident.id} incident={incident} open={incident === open} />
             ))}

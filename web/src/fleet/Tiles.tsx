@@ -18,10 +18,16 @@ function Pips({ node }: { node: FleetNode }) {
   );
 }
 
+function trouble({ state, gpus, bad_gpus: bad, rules }: FleetNode): string | undefined {
+  if (bad?.length) return `GPU ${bad.join(", ")}`;
+  if (gpus === 0) return "no GPU seen";
+  return state === "warning" || state === "critical" ? rules?.[0] : undefined;
+}
+
 function Tile({ node }: { node: FleetNode }) {
   const { commonLabels } = useFleet();
   const labels = labelsOf(node).filter((label) => !commonLabels.includes(label));
-  const notes = [...(node.bad_gpus?.length ? [`GPU ${node.bad_gpus.join(", ")}`] : []), ...caveats(node)];
+  const notes = [trouble(node), ...caveats(node)].filter(Boolean);
   return (
     <a class={`tile tone-${node.state}`} href={nodeHref(node.name)} title={described(node)}>
       <span class="tile-name"><HealthIcon state={node.state} /><b>{node.name}</b></span>

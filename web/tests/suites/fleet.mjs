@@ -79,9 +79,16 @@ export function fleet() {
     await sees(page, "No repeat offender found");
     await link(page, "NVLink domains").click();
     await page.reload();
-    await sees(region(page, "NVLink domains"), "2 trays · 8 GPUs");
+    await sees(region(page, "NVLink domains"), "3 trays · 12 GPUs");
     await link(region(page, "NVLink domains"), trays[1]).click();
     await page.getByRole("heading", { name: trays[1] }).waitFor();
+  });
+
+  browserTest("the tray with another driver is listed as drift", async ({ open }) => {
+    const page = await open((await site()).hub, "#/fleet?view=drift");
+    await incident(page, trays[2]).getByRole("button").click();
+    await sees(incident(page, trays[2]), "580.105.08");
+    await gone(incident(page, linkErrors));
   });
 
   browserTest("a phone needs no sideways scrolling, and the chosen theme lasts", async ({ open }) => {

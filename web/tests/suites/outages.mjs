@@ -1,8 +1,14 @@
-import { browserTest, gone, nodeFragment, sees, tile } from "../support/pages.mjs";
+import { browserTest, gone, nodeFragment, region, sees, tile } from "../support/pages.mjs";
 import { startAgent, startHub } from "../support/servers.mjs";
-import { healthy } from "../support/site.mjs";
+import { departed, healthy, site } from "../support/site.mjs";
 
 export function outages() {
+  browserTest("a node whose agent has stopped is silent, and not healthy", async ({ open }) => {
+    const page = await open((await site()).hub, "#/fleet?view=silent");
+    await tile(page, departed).getByRole("img", { name: "silent" }).waitFor();
+    await sees(region(page, "Silent nodes").locator(".tile", { hasText: departed }), /seen .* ago/);
+  });
+
   browserTest("an empty fleet says how to join, fills by itself, and goes stale when its hub stops", async ({ open, expectError }) => {
     const hub = await startHub();
     const fleet = await open(hub);

@@ -28,9 +28,10 @@ export async function eventually(check) {
   }
 }
 
+/** Gently, so that the simulator removes its tree. */
 function kill(child) {
   try {
-    process.kill(-child.pid, "SIGKILL");
+    process.kill(-child.pid, "SIGTERM");
   } catch {
     // It has already gone.
   }
@@ -46,7 +47,7 @@ async function serve(command, tokenFile) {
   const state = mkdtempSync(join(scratch, "state-"));
   const [program, ...words] = [...command, "--state", state, "--listen", "127.0.0.1:0"];
   // Its own process group, so that the simulator and the agent under it end together.
-  const child = spawn(program, words, { stdio: ["ignore", "ignore", "pipe"], detached: true, env: { ...process.env, TMPDIR: scratch } });
+  const child = spawn(program, words, { stdio: ["ignore", "ignore", "pipe"], detached: true });
   await once(child, "spawn");
   running.add(child);
   const ended = once(child, "exit").then(() => running.delete(child));
@@ -79,7 +80,7 @@ async function serve(command, tokenFile) {
   };
 }
 
-export const startHub = () => serve(["gpuvet", "hub"], "hub/operator-token");
+export const startHub = () => serve(["gpuvet", "hub", "--open-after", "1s"], "hub/operator-token");
 
 export const scenarioFile = (name) => fileURLToPath(new URL(`../scenarios/${name}.toml`, import.meta.url));
 
