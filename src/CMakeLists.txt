@@ -12,7 +12,7 @@ layer(notify USES model os http LINKS boost_json)
 layer(share USES model os read LINKS archive nettle pcre2)
 layer(serve USES model os wire diagnose track present http store notify)
 layer(agent USES model os wire collect diagnose track present http store notify serve)
-layer(hub USES model os wire diagnose track present http store notify serve)
+layer(hub USES model os wire diagnose track present http store notify serve LINKS boost_json)
 layer(cli USES model os wire read collect diagnose track present share http store notify serve agent hub LINKS boost_json)
 
 add_executable(compile_triggers read/compile_triggers/main.cpp)

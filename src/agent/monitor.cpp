@@ -26,8 +26,9 @@ Monitor::Monitor(const Options& options)
   events_.book = journal_.recall<EventBook>("events");
   const std::optional<double> stopped = std::exchange(controls_.stopped, std::nullopt);
   if (stopped && events_.book.boot_id != boot) {
-    for (Entry& entry : track::forget_shutdown(*stopped, started_, lives_, node().failures))
+    for (Entry& entry : track::forget_shutdown(*stopped, started_, lives_, node().failures)) {
       journal_.note(std::move(entry));
+    }
     journal_.keep("failures", node().failures);
     journal_.keep("findings", lives_);
   }

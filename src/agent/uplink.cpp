@@ -42,7 +42,7 @@ class Uplink::Reporter {
       wait = reported ? link_.hub.interval
                       : std::min(failures_ > 1 ? 2 * wait : 0.5, std::min(longest_wait, 3 * link_.hub.interval));
       if (last) break;
-      const bool behind = reported && (link_.outbox.behind() || (!told_ && reported_at_));
+      const bool behind = reported && ((took_all_ && link_.outbox.behind()) || (!told_ && reported_at_));
       if (!behind) link_.news.rang(start + wait * (reported && !first ? 1 : share()) - os::now());
       if (!link_.stopping) os::sleep_until(start + least_between);
     }
@@ -84,8 +84,9 @@ class Uplink::Reporter {
   }
 
   void join(const std::string& node) {
-    if (link_.hub.join_token_file.empty())
+    if (link_.hub.join_token_file.empty()) {
       throw std::runtime_error("the hub does not know this node; give --join-token-file");
+    }
     const http::Response response =
         post("/api/v1/join", serve::read_token(link_.hub.join_token_file), wire::encode(Join{node, token_}));
     if (response.status == 401) throw std::runtime_error("the hub does not accept the join token");
@@ -95,7 +96,7 @@ class Uplink::Reporter {
   void report(const std::shared_ptr<const Digest>& digest) {
     constexpr size_t parcel_bytes = size_t{512} << 10;
     if (std::exchange(name_, digest->node.name) != digest->node.name || token_.empty()) token_ = own_token(name_);
-    store::Parcel parcel = link_.outbox.next(failures_ > 0 ? 1 : parcel_bytes);
+    store::Parcel parcel = link_.outbox.next(failures_ > 0 || !took_all_ ? 1 : parcel_bytes);
     Push push{.time = os::wall_time(),
               .stream = parcel.stream,
               .first = parcel.first,
@@ -115,6 +116,7 @@ class Uplink::Reporter {
     if (response.status != 200) throw refusal_of(response);
     const auto receipt = wire::decode<Receipt>(response.body);
     link_.outbox.advance({receipt.stream, receipt.received, receipt.stored});
+    took_all_ = receipt.received + 1 >= parcel.first + parcel.count;  // a hub whose store is down takes less
     told_ = receipt.wants_digest ? nullptr : digest;
   }
 
@@ -123,6 +125,7 @@ class Uplink::Reporter {
   std::string name_, token_;
   std::shared_ptr<const Digest> told_;
   int failures_ = 0;
+  bool took_all_ = true;
   std::optional<double> reported_at_;
 };
 
@@ -140,13 +143,19 @@ Uplink::~Uplink() {
 }
 
 void Uplink::update(const Report& report, const AgentStatus& status, double steady) {
-  const uint32_t shape = diagnose::digest_shape(report) + (status.silence ? 1 : 0);
+  const uint32_t shape = diagnose::digest_shape(report) +
+                         (status.silence ? static_cast<uint32_t>(std::hash<double>()(status.silence->until)) : 0);
   const bool changed = std::exchange(shape_, shape) != shape;
   if (!changed && steady - digested_at_ < 6 * link_->hub.interval) return;
   digested_at_ = steady;
   Digest digest = diagnose::digest_of(report);
   digest.interval = link_->hub.interval;
-  digest.silenced = status.silence.has_value();
+  digest.silence = status.silence;
+  // A hub refuses a larger one, and the sickest node must not be the one that is shut out.
+  constexpr size_t largest = size_t{200} << 10;
+  while (!digest.findings.empty() && wire::encode(Push{.digest = digest}).size() > largest) {
+    digest.findings.resize(digest.findings.size() / 2);
+  }
   link_->digest.set(std::make_shared<const Digest>(std::move(digest)));
   if (changed) link_->news.ring();
 }

@@ -92,8 +92,9 @@ Exit link_command(const TokenRequest& request, const Settings& settings) {
                                          http::percent_encoded(request.name.value_or(user_name())), request.role);
   std::optional<Reply> reply = request.of_agent ? std::nullopt : ask("hub", settings, target, post());
   if (!reply) reply = ask("agent", settings, target, post());
-  if (!reply)
+  if (!reply) {
     throw UsageError(fmt::format("no hub or agent is running with its state in {}", listed(state_folders(settings))));
+  }
   print(printable(reply->accepted()) + '\n');
   return nothing_to_do;
 }

@@ -54,8 +54,9 @@ void trust_as_agent(Agent& options, Text path) {
 }
 
 void serve_as_dcgm(Agent& options, Text label) {
-  if (label != "Hostname" && label != "hostname")
+  if (label != "Hostname" && label != "hostname") {
     throw UsageError("it must be Hostname or hostname, as your dashboards have it");
+  }
   options.dcgm_host_label = label;
 }
 
@@ -63,21 +64,24 @@ void report_to_hub(Agent& options, Text text) {
   const http::Url url = http::Url::parse(trim(text));
   const bool local = url.host == "localhost" || url.host == "::1" ||
                      (url.host.starts_with("127.") && url.host.find_first_not_of("0123456789.") == std::string::npos);
-  if (!url.tls && !local)
+  if (!url.tls && !local) {
     throw UsageError("a hub on another machine must be https, or the token would travel in clear");
+  }
   options.hub = {url};
 }
 
 void add_label(Agent& options, Text text) {
   options.labels.insert(name_and_value(text));
-  if (options.labels.size() > most_labels || text.size() > 256)
+  if (options.labels.size() > most_labels || text.size() > 256) {
     throw UsageError(fmt::format("there may be {} of 256 bytes each", most_labels));
+  }
 }
 
 void set_public_url(Hub& options, Text text) {
   options.url = http::Url::parse(trim(text));
-  if (options.url->target.size() > 1 || !options.url->credentials.empty())
+  if (options.url->target.size() > 1 || !options.url->credentials.empty()) {
     throw UsageError("it must be a scheme, a host and a port alone");
+  }
 }
 
 bool is_on(Text text) {
@@ -182,8 +186,9 @@ Options with_settings(Options options, const std::vector<Setting<Options>>& tabl
       throw UsageError(fmt::format("{}: {}", given->second.origin, error.what()));
     }
   }
-  if (options.listeners.certificate.empty() != options.listeners.key.empty())
+  if (options.listeners.certificate.empty() != options.listeners.key.empty()) {
     throw UsageError("--tls-cert and --tls-key go together");
+  }
   return options;
 }
 

@@ -113,8 +113,9 @@ void apply_server_choices(const Choices& flags, Settings& settings) {
       for (char& c : variable) c = static_cast<char>(std::toupper(c));
       if (const char* value = std::getenv(variable.c_str()); value && *value) given[setting.name] = {{value}, variable};
       const auto flag = flags.server.find(setting.name);
-      if (flag != flags.server.end() && !flag->second.empty())
+      if (flag != flags.server.end() && !flag->second.empty()) {
         given[setting.name] = {flag->second, fmt::format("--{}", setting.name)};
+      }
     }
   }
 }
@@ -208,7 +209,10 @@ double duration(std::string_view text, double least, double most) {
   const auto seconds = os::parse_duration(text);
   if (!seconds) throw UsageError(fmt::format("\"{}\" is not a time with a unit, such as 30s, 5m, 2h or 7d", text));
   if (seconds < least) throw UsageError(fmt::format("it must be at least {:g}s", least));
-  if (seconds > most) throw UsageError(fmt::format("it must be at most {:.0f}d", most / 86400));
+  if (seconds > most) {
+    throw UsageError(most < 86400 ? fmt::format("it must be at most {:.0f}s", most)
+                                  : fmt::format("it must be at most {:.0f}d", most / 86400));
+  }
   return *seconds;
 }
 

@@ -5,6 +5,7 @@
 
 #include "diagnose/diagnose.hpp"
 #include "diagnose/fleet.hpp"
+#include "diagnose/rule.hpp"
 
 namespace gpuvet::diagnose {
 namespace {
@@ -23,10 +24,14 @@ std::string cause_of(const FleetNode& node, const Finding& leader) {
   constexpr double together = 120;
   const bool in_fabric =
       leader.shape == Shape::nvswitch || leader.shape == Shape::fabric || leader.rule.starts_with("nvswitch.");
-  if (in_fabric && !node.digest->domain.empty()) return fmt::format("domain {}", before(node.digest->domain, "/"));
+  if (in_fabric && !node.digest->domain.empty()) {
+    return fmt::format("domain {} {}", before(node.digest->domain, "/"),
+                       leader.shape == Shape::nvswitch ? join(leader.parts, " ") : "");
+  }
   if (leader.rule == "fleet.silent") return fmt::format("silent {:.0f}", node.heard / together);
-  if (leader.rule == "fleet.drift" && !leader.evidence.empty())
+  if (leader.rule == "fleet.drift" && !leader.evidence.empty()) {
     return fmt::format("drift {}", before(leader.evidence[0], ", and "));
+  }
   // A setting that is wrong on many nodes is one fault; a broken part on each is not.
   if (leader.layer != Layer::hardware) return fmt::format("setting {} {}", leader.rule, leader.title);
   return fmt::format("node {} {}", node.name(), leader.id);
@@ -59,16 +64,17 @@ uint32_t digest_shape(const Report& report) {
   const auto add = [&](const auto&... values) { (boost::hash_combine(hash, values), ...); };
   add(report.verdict, node.driver.state, node.driver.version, node.gpus.size(), node.failures.size());
   for (const Finding& finding : report.findings) {
-    if (finding.life)
+    if (finding.life) {
       add(finding.id, finding.severity, finding.page, finding.incident, finding.acknowledged.has_value(),
           finding.life->silenced);
+    }
   }
   for (const Process& process : node.processes) add(process.slurm_job, process.pod, process.pid);
   return static_cast<uint32_t>(hash);
 }
 
 Digest digest_of(const Report& report) {
-  constexpr size_t most_lines = 24, most_failures = 200;
+  constexpr size_t most_lines = 24, most_failures = 200, most_jobs = 64;
   const Node& node = report.evidence->nodes[0];
   Digest digest{.node = {.name = node.name,
                          .live = true,
@@ -92,7 +98,13 @@ Digest digest_of(const Report& report) {
   }
   digest.node.failures.assign(
       node.failures.end() - static_cast<ptrdiff_t>(std::min(node.failures.size(), most_failures)), node.failures.end());
-  for (const Process& process : node.processes) add_once(digest.jobs, process.job());
+  // While links train and modules load, a node is like no other.
+  if (const Policy policy; Context{node, policy}.links_training()) {
+    digest.node.profile = {digest.node.profile->hardware};
+  }
+  for (const Process& process : node.processes) {
+    if (digest.jobs.size() < most_jobs) add_once(digest.jobs, process.job());
+  }
   for (const Finding& finding : report.findings) {
     if (!finding.life || digest.findings.size() == most_findings) continue;
     Finding& copy = digest.findings.emplace_back(finding);

@@ -189,6 +189,11 @@ Outcome by_shape(const Context& context, const std::vector<BadLink>& links, std:
         if (bad.gpu->index) finding.links.emplace_back(*bad.gpu->index, bad.link->index);
       }
     }
+    if (group.shape == Shape::nvswitch && !group.nvswitch) {  // these tell one such switch from another
+      IdSet numbers;
+      for (const BadLink& bad : group.links) numbers.insert(bad.link->index);
+      finding.parts.push_back(fmt::format("link{} {} of each GPU", numbers.size() > 1 ? "s" : "", numbers));
+    }
     outcome += found(std::move(finding));
   }
   return outcome;

@@ -31,8 +31,9 @@ void Fleet::acknowledge(const std::string& id, const AckRequest& request) {
     });
     if (!request.undo) acks.push_back(track::ack_of(node, *finding, request, os::wall_time()));
   }
-  if (request.undo && withdrawn == 0)
+  if (request.undo && withdrawn == 0) {
     throw serve::Refusal(409, "it was not acknowledged here; on its node, gpuvet ack --undo withdraws that");
+  }
   store::States texts;
   for (const auto& [node, acks] : changed) texts[node] = acks.empty() ? "" : wire::encode(acks);
   ledger_.write("acks", texts, true);
@@ -50,8 +51,9 @@ void Fleet::acknowledge(const std::string& id, const AckRequest& request) {
 std::string Fleet::silence(Silence silence) {
   constexpr size_t most_silences = 500;
   const std::lock_guard lock(mutex_);
-  if (silences_.size() >= most_silences)
+  if (silences_.size() >= most_silences) {
     throw serve::Refusal(409, fmt::format("there are {} silences already", most_silences));
+  }
   std::ranges::sort(silence.nodes);
   std::string id = http::new_token().substr(0, 12);
   ledger_.write("silences", {{id, wire::encode(silence)}}, true);

@@ -8,10 +8,18 @@
 namespace gpuvet::hub {
 namespace {
 
-template <class Value>
-Value recall(const store::Ledger& ledger, const std::string& name) {
-  const store::States all = ledger.all("alerts");
-  return all.contains(name) ? wire::decode<Value>(all.at(name)) : Value{};
+bool explains_drift(const Digest& digest, const Finding& finding) {
+  return finding.rule == "fleet.drift" && std::ranges::any_of(digest.findings, [&](Finding cause) {
+           cause.acknowledged.reset();
+           return diagnose::shows_as_drift(cause, finding);
+         });
+}
+
+void apply_silence(const Silence& silence, FleetNode& node) {
+  node.silenced = node.silenced || silence.rules.empty();
+  for (Finding& finding : node.findings) {
+    if (finding.life && (silence.rules.empty() || has(silence.rules, finding.rule))) finding.life->silenced = true;
+  }
 }
 
 // Each node with the failures that its parts have had anywhere.
@@ -26,6 +34,7 @@ Evidence evidence_of(const std::vector<FleetNode>& nodes) {
     Node& node = evidence.nodes.emplace_back(member.digest->node);
     node.time = {Clock::wall, os::wall_time()};
     node.silent_for = member.silent ? node.time.seconds - member.heard : 0;
+    if (member.silent) node.profile = {node.profile->hardware};  // the dead have no vote
     node.failures.clear();
     for (const Gpu& gpu : by_part.empty() ? std::span<const Gpu>() : node.gpus) {
       const auto [first, last] = by_part.equal_range(node.part_at(gpu.pci));
@@ -48,14 +57,16 @@ Fleet::Fleet(const Options& options, store::Ledger& ledger, store::FleetHistory&
       history_(history),
       members_(ledger),
       alerting_(
-          options.receivers, [&](const std::string& name) { return recall<std::vector<Alert>>(ledger, name); },
-          [this](const std::string& name, std::string told) { keep("alerts", {{name, std::move(told)}}); }),
-      alerts_(recall<std::vector<Firing>>(ledger, "firing")),
+          options.receivers,
+          [&](const std::string& name) { return read_table<std::vector<Alert>>(ledger, "told")[name]; },
+          [this](const std::string& name, std::string told) { keep("told", {{name, std::move(told)}}); }),
+      acks_(read_table<std::vector<Ack>>(ledger, "acks")),
+      alerts_(read_table<std::vector<Firing>>(ledger, "alerts")["firing"]),
       own_parcel_{.stream = http::new_token().substr(0, 32), .first = 1, .oldest = 1} {
-  for (const auto& [node, text] : ledger.all("findings"))
-    judged_[node].lives = wire::decode<std::vector<Tracked>>(text);
-  for (const auto& [node, text] : ledger.all("acks")) acks_[node] = wire::decode<std::vector<Ack>>(text);
-  for (const auto& [id, text] : ledger.all("silences")) silences_[id] = wire::decode<Silence>(text);
+  for (auto& [node, lives] : read_table<std::vector<Tracked>>(ledger, "findings")) {
+    judged_[node].lives = std::move(lives);
+  }
+  for (auto& [id, silence] : read_table<Silence>(ledger, "silences")) silences_[id] = std::move(silence);
   const std::lock_guard lock(mutex_);
   judge_together(members_.list());
   publish();
@@ -63,22 +74,22 @@ Fleet::Fleet(const Options& options, store::Ledger& ledger, store::FleetHistory&
 
 double Fleet::step() {
   // A flood of changes is taken a few times a second.
-  constexpr double least_between = 0.25, save_every = 5;
+  constexpr double least_between = 0.25;
   os::sleep_until(stepped_at_ + least_between);
   const std::lock_guard lock(mutex_);
   const double now = stepped_at_ = os::now();
   publish();
   // The rules that span nodes are about slow things, and their cost grows with the fleet.
   const std::shared_ptr<const Published> latest = published();
-  if (now - judged_at_ >= std::clamp(static_cast<double>(latest->view.nodes.size()) / 100, 0.9, 30.0))
+  if (now - judged_at_ >= std::clamp(static_cast<double>(latest->view.nodes.size()) / 100, 0.9, 30.0)) {
     judge_together(latest->view.nodes);
-  if (now - saved_at_ >= save_every) save();
+  }
+  store_own_entries();
   source_log_.update(sources(), options_.log);
   return now + 1;
 }
 
 void Fleet::save() {
-  saved_at_ = os::now();
   try {
     members_.save();
   } catch (const store::Error& error) {
@@ -108,6 +119,7 @@ void Fleet::judge_together(const std::vector<FleetNode>& nodes) {
   const double now = os::now();
   const track::Step step{os::wall_time(), now, std::min(now - std::exchange(judged_at_, now), 60.0), options_.timing,
                          none};
+  note_changes(nodes, now);
   const Evidence evidence = evidence_of(nodes);
   Report all = diagnose::run_rules(evidence, options_.policy, "fleet.");
   std::erase_if(judged_, [&](const auto& entry) {
@@ -119,11 +131,39 @@ void Fleet::judge_together(const std::vector<FleetNode>& nodes) {
     const auto coverage = std::ranges::equal_range(all.coverage, place, {}, &Coverage::node);
     Report report{.findings = {findings.begin(), findings.end()}, .coverage = {coverage.begin(), coverage.end()}};
     // The agent has its own word on what it has seen alone.
-    std::erase_if(report.findings, [&](const Finding& finding) {
-      return std::ranges::count(nodes[place].digest->findings, finding.id, &Finding::id) > 0;
-    });
+    const Digest& digest = *nodes[place].digest;
+    const auto is_agents = [&](const Finding& finding) {
+      return std::ranges::count(digest.findings, finding.id, &Finding::id) > 0 || explains_drift(digest, finding);
+    };
+    std::erase_if(report.findings, is_agents);
+    std::erase_if(judged_[nodes[place].name()].lives, [&](const Tracked& life) { return is_agents(life.finding); });
+    for (Finding& finding : report.findings) {
+      const auto changed = finding.rule == "fleet.drift" ? changes_.find(finding.subjects[0].key) : changes_.end();
+      if (changed == changes_.end() || changed->second.size() < 2) continue;
+      finding.severity = Severity::info;
+      finding.evidence.emplace_back("Several nodes have changed in this within the hour, as in a rollout");
+    }
     track_node(evidence, place, std::move(report), step);
   }
+}
+
+void Fleet::note_changes(const std::vector<FleetNode>& nodes, double now) {
+  constexpr double rollout_pauses_for = 3600;
+  for (const FleetNode& node : nodes) {
+    if (node.digest->node.profile->traits.empty()) continue;
+    const std::shared_ptr<const Digest> past = std::exchange(settled_[node.name()], node.digest);
+    if (!past || past == node.digest) continue;
+    for (const auto& [name, trait] : node.digest->node.profile->traits) {
+      const auto earlier = past->node.profile->traits.find(name);
+      if (earlier != past->node.profile->traits.end() && earlier->second.value != trait.value) {
+        changes_[name][node.name()] = now;
+      }
+    }
+  }
+  for (auto& [name, times] : changes_) {
+    std::erase_if(times, [&](const auto& time) { return now - time.second > rollout_pauses_for; });
+  }
+  std::erase_if(changes_, [](const auto& trait) { return trait.second.empty(); });
 }
 
 void Fleet::track_node(const Evidence& evidence, size_t place, Report report, const track::Step& step) {
@@ -152,9 +192,8 @@ void Fleet::complete(FleetNode& node, double wall) {
   node.findings = node.digest->findings;
   if (const auto judged = judged_.find(node.name()); judged != judged_.end()) {
     for (const Finding& finding : judged->second.findings) {
-      const auto explains = [&](const Finding& cause) { return diagnose::shows_as_drift(cause, finding); };
       const bool over = finding.rule == "fleet.silent" && !node.silent;
-      if (!over && std::ranges::none_of(node.digest->findings, explains)) node.findings.push_back(finding);
+      if (!over && !explains_drift(*node.digest, finding)) node.findings.push_back(finding);
     }
   }
   if (const auto acks = acks_.find(node.name()); acks != acks_.end()) {
@@ -166,23 +205,23 @@ void Fleet::complete(FleetNode& node, double wall) {
                       });
              });
     };
-    if (std::erase_if(acks->second, has_ended) > 0)
+    if (std::erase_if(acks->second, has_ended) > 0) {
       keep("acks", {{node.name(), acks->second.empty() ? "" : wire::encode(acks->second)}});
+    }
     for (Finding& finding : node.findings) track::apply(acks->second, wall, node.name(), finding);
   }
-  node.silenced = node.digest->silenced;
+  // A node's own silence ends on time even if the node never comes back to say so.
+  for (Finding& finding : node.findings) {
+    if (finding.life) finding.life->silenced = false;
+  }
+  if (const auto& own = node.digest->silence; own && own->until > wall + node.digest->clock_ahead) {
+    apply_silence(*own, node);
+  }
   for (const auto& [id, silence] : silences_) {
-    if (!silence.nodes.empty() && !std::ranges::binary_search(silence.nodes, node.name())) continue;
-    node.silenced = node.silenced || silence.rules.empty();
-    for (Finding& finding : node.findings) {
-      if (finding.life && (silence.rules.empty() || has(silence.rules, finding.rule))) finding.life->silenced = true;
-    }
+    if (silence.nodes.empty() || std::ranges::binary_search(silence.nodes, node.name())) apply_silence(silence, node);
   }
   for (Finding& finding : node.findings) {
-    if (!finding.life) continue;
-    // A node that goes down for planned work cannot say so any more.
-    if (node.digest->silenced && finding.rule == "fleet.silent") finding.life->silenced = true;
-    finding.page = finding.page && finding.needs_action() && !finding.life->silenced;
+    finding.page = finding.needs_action() && finding.life && !finding.life->jobs.empty() && !finding.life->silenced;
   }
 }
 
@@ -197,6 +236,7 @@ void Fleet::publish() {
   });
   view.silences = silences_;
   view.nodes = members_.list();
+  save();  // before anyone can acknowledge a finding, or hear of it
   for (FleetNode& node : view.nodes) complete(node, view.time);
   diagnose::group_incidents(view);
   alert(view);
@@ -216,11 +256,28 @@ void Fleet::record(Entry entry) {
   static std::atomic<int64_t> last_id = static_cast<int64_t>(os::wall_time() * 1e6);
   entry.id = ++last_id;
   own_entries_.add_entries({std::move(entry)});
-  own_parcel_.bytes = own_entries_.take();
-  own_parcel_.count = 1;
-  own_parcel_.oldest = own_parcel_.first;
-  history_.receive(hub_as_node, own_parcel_);
-  ++own_parcel_.first;
+  unstored_.push_back(own_entries_.take());
+  store_own_entries();
+}
+
+void Fleet::store_own_entries() {
+  constexpr size_t most_waiting = 2000;
+  if (unstored_.empty()) return;
+  const auto drop_through = [&](uint64_t last) {
+    for (; own_parcel_.oldest <= last && !unstored_.empty(); ++own_parcel_.oldest) unstored_.pop_front();
+  };
+  if (unstored_.size() > most_waiting) drop_through(own_parcel_.oldest);
+  own_parcel_.first = std::max(own_parcel_.first, own_parcel_.oldest);
+  own_parcel_.count = own_parcel_.oldest + unstored_.size() - own_parcel_.first;
+  own_parcel_.bytes =
+      fmt::format("{}", fmt::join(unstored_.end() - static_cast<ptrdiff_t>(own_parcel_.count), unstored_.end(), ""));
+  try {
+    const store::Progress progress = history_.receive(hub_as_node, own_parcel_);
+    own_parcel_.first = progress.received + 1;
+    drop_through(progress.stored);
+  } catch (const store::BadParcel&) {  // an entry that quotes too much of some node
+    drop_through(own_parcel_.oldest + unstored_.size());
+  }
 }
 
 }  // namespace gpuvet::hub

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "hub/hub.hpp"
 #include "hub/members.hpp"
 #include "os/bell.hpp"
@@ -48,11 +50,13 @@ class Fleet {
   };
 
   void judge_together(const std::vector<FleetNode>& nodes);
+  void note_changes(const std::vector<FleetNode>& nodes, double now);
   void track_node(const Evidence& evidence, size_t place, Report report, const track::Step& step);
   void publish();
   void complete(FleetNode& node, double wall);
   void alert(const FleetView& view);
   void record(Entry entry);
+  void store_own_entries();
   void keep(std::string_view table, const store::States& changes);
 
   const Options& options_;
@@ -71,8 +75,11 @@ class Fleet {
   std::map<std::string, Silence> silences_;
   std::vector<Firing> alerts_;
   store::Batcher own_entries_{1};
+  std::deque<std::string> unstored_;  // batches of those
   store::Parcel own_parcel_;
-  double judged_at_ = 0, saved_at_ = 0, stepped_at_ = 0;
+  std::map<std::string, std::shared_ptr<const Digest>, std::less<>> settled_;  // each node's last with traits
+  std::map<std::string, std::map<std::string, double>> changes_;               // by trait and node, when
+  double judged_at_ = 0, stepped_at_ = 0;
 };
 
 }  // namespace gpuvet::hub

@@ -2,13 +2,21 @@
 
 #include "os/time.hpp"
 #include "serve/routing.hpp"
-#include "wire/wire.hpp"
 
 namespace gpuvet::hub {
+namespace {
+
+bool same_traits(const Node& a, const Node& b) {
+  return a.labels == b.labels &&
+         std::ranges::equal(a.profile->traits, b.profile->traits, [](const auto& x, const auto& y) {
+           return x.first == y.first && x.second.value == y.second.value;
+         });
+}
+
+}  // namespace
 
 Members::Members(store::Ledger& ledger) : ledger_(ledger) {
-  for (const auto& [name, text] : ledger.all("nodes")) {
-    auto known = wire::decode<KnownNode>(text);
+  for (auto& [name, known] : read_table<KnownNode>(ledger, "nodes")) {
     // The time that the hub was away is not the nodes' silence.
     const double ago = known.silent ? std::max(os::wall_time() - known.heard, 0.0) : 0;
     members_[name] = {std::make_shared<const Digest>(std::move(known.digest)), os::now() - ago, known.silent};
@@ -30,19 +38,25 @@ Members::Heard Members::hear(const std::string& node, std::optional<Digest> dige
   std::shared_ptr<const Digest> fresh = digest ? std::make_shared<const Digest>(std::move(*digest)) : nullptr;
   const std::lock_guard lock(mutex_);
   Member& member = members_[node];
-  const bool changed = member.silent || (fresh && (!member.digest || member.digest->shape != fresh->shape));
+  // An agent that has stopped judging may still send history. A digest is due every sixth report.
+  if (!fresh && (!member.current || os::now() - member.digested > 12 * member.digest->interval)) {
+    return {.wants_digest = !member.current};
+  }
+  const bool changed = member.silent || (fresh && (!member.digest || member.digest->shape != fresh->shape ||
+                                                   !same_traits(member.digest->node, fresh->node)));
   member.heard = os::now();
+  if (fresh) member.digested = member.heard;
   member.silent = false;
   member.unsaved = member.unsaved || changed;
-  member.current = member.current || fresh;
+  member.current = true;
   if (fresh) member.digest.swap(fresh);
-  return {!member.current, changed};
+  return {.changed = changed};
 }
 
-void Members::remove(const std::string& node) {
+bool Members::remove(const std::string& node) {
   const std::lock_guard lock(mutex_);
-  members_.erase(node);
   removed_.push_back(node);
+  return members_.erase(node) > 0;
 }
 
 std::optional<double> Members::silent_for(const std::string& node) const {
@@ -76,9 +90,18 @@ void Members::save() {
       unsaved.push_back({member.digest, os::wall_time() - (os::now() - member.heard), member.silent});
     }
   }
-  for (const FleetNode& node : unsaved)
+  for (const FleetNode& node : unsaved) {
     changes[node.name()] = wire::encode(KnownNode{*node.digest, node.heard, node.silent});
-  if (!changes.empty()) ledger_.write("nodes", changes, false);
+  }
+  try {
+    if (!changes.empty()) ledger_.write("nodes", changes, false);
+  } catch (const store::Error&) {
+    const std::lock_guard lock(mutex_);
+    for (const auto& [name, text] : changes) {
+      members_.contains(name) ? void(members_[name].unsaved = true) : removed_.push_back(name);
+    }
+    throw;
+  }
 }
 
 bool is_node_name(std::string_view name) {

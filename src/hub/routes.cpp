@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <boost/json/parse.hpp>
+
 #include "diagnose/diagnose.hpp"
 #include "hub/reports.hpp"
 #include "os/time.hpp"
@@ -32,15 +34,20 @@ struct Asked {
 http::Response join(const Asked& asked) {
   constexpr size_t token_length = 64;
   const auto wanted = wire::decode<Join>(asked.request.body);
-  if (!is_node_name(wanted.node) || wanted.token.size() != token_length)
+  if (!is_node_name(wanted.node) || wanted.token.size() != token_length) {
     throw Refusal(400, "it needs a host name, and a token of 64 characters");
+  }
   const std::string name = std::string(agent_prefix) + wanted.node;
   serve::Tokens& tokens = asked.door.tokens;
   try {
     tokens.add(wanted.token, {.name = name, .role = Role::agent});
   } catch (const Refusal& refusal) {
     const auto& after = asked.door.options.rejoin_after;
-    if (refusal.status != 409 || !after || asked.door.fleet.members().silent_for(wanted.node) < after) throw;
+    if (refusal.status != 409 || !after) throw;
+    const std::vector<Grant> all = tokens.named();
+    const auto held = std::ranges::find(all, name, &Grant::name);
+    const double held_for = held == all.end() ? 0 : os::wall_time() - held->created;
+    if (std::min(asked.door.fleet.members().silent_for(wanted.node).value_or(held_for), held_for) < after) throw;
     tokens.remove(name);
     tokens.add(wanted.token, {.name = name, .role = Role::agent});
   }
@@ -61,7 +68,7 @@ http::Response push(const Asked& asked) {
   if (pushed.digest) {
     if (pushed.digest->node.name != node) throw Refusal(403, fmt::format("this token is for the node {} alone", node));
     validate(*pushed.digest);
-    pushed.digest->clock_ahead = pushed.time - os::wall_time();
+    pushed.digest->clock_ahead = std::clamp(pushed.time - os::wall_time(), -1e10, 1e10);
   }
   // What is wrong now counts even if its history is damaged.
   const Members::Heard heard = asked.door.fleet.members().hear(node, std::move(pushed.digest));
@@ -84,15 +91,17 @@ http::Response fleet(const Asked& asked) {
     latest->json += present::fleet_json_tail(latest->view);
   });
   const auto known = asked.request.headers.find("if-none-match");
-  if (known != asked.request.headers.end() && known->second == latest->tag)
+  if (known != asked.request.headers.end() && known->second == latest->tag) {
     return {.status = 304, .headers = {{"ETag", latest->tag}}};
+  }
   return {.body = latest->json, .headers = {{"ETag", latest->tag}}};
 }
 
 http::Response report(const Asked& asked) {
   const Door& door = asked.door;
-  if (asked.query.has("at"))
+  if (asked.query.has("at")) {
     return json(past_report(asked.node(), asked.query.time("at"), door.history, door.options.policy));
+  }
   const std::shared_ptr<const Published> latest = door.fleet.published();
   if (!asked.query.has("node")) return json(fleet_report(latest->view));
   const FleetNode* node = latest->find(asked.node());
@@ -127,13 +136,28 @@ http::Response metrics(const Asked& asked) {
           .body = present::fleet_metrics(fleet.published()->view, fleet.sources())};
 }
 
+// A misspelt field must not be passed over: "udno" would acknowledge.
+void require_fields(const Asked& asked, std::string_view known) {
+  boost::json::error_code error;
+  const boost::json::value body = boost::json::parse(asked.request.body, error);
+  if (!body.is_object()) throw Refusal(400, "the body must be a JSON object");
+  for (const auto& field : body.get_object()) {
+    const std::string_view name = field.key();
+    if (!has(words(known), name)) {
+      throw Refusal(400, fmt::format("there is no field \"{}\"; there are: {}", name, known));
+    }
+  }
+}
+
 void require_sound(double seconds, const std::string& note) {
   if (seconds < 1 || seconds > 366 * 86400) throw Refusal(400, "seconds must be from 1 to a year's");
   if (note.size() > 1000) throw Refusal(400, "the note is over 1,000 bytes");
 }
 
 http::Response acknowledge(const Asked& asked) {
+  require_fields(asked, "incident seconds note undo");
   const auto wanted = wire::decode<IncidentAck>(asked.request.body);
+  if (wanted.incident.empty()) throw Refusal(400, "it needs an incident's id");
   require_sound(wanted.seconds, wanted.note);
   asked.door.fleet.acknowledge(
       wanted.incident, {.by = asked.holder.name, .note = wanted.note, .seconds = wanted.seconds, .undo = wanted.undo});
@@ -141,17 +165,19 @@ http::Response acknowledge(const Asked& asked) {
 }
 
 http::Response silence(const Asked& asked) {
+  require_fields(asked, "nodes rules seconds note undo");
   const auto wanted = wire::decode<SilenceRequest>(asked.request.body);
   if (!wanted.undo.empty()) {
     asked.door.fleet.end_silence(wanted.undo, asked.holder.name);
     return json("{}\n");
   }
-  // A misspelt field must not silence every node.
+
   if (!wanted.nodes || !wanted.rules) throw Refusal(400, "it needs nodes and rules, where an empty list means all");
   require_sound(wanted.seconds, wanted.note);
   for (const std::string& rule : *wanted.rules) {
-    if (std::ranges::count(diagnose::rules(), rule, &RuleInfo::id) == 0)
+    if (std::ranges::count(diagnose::rules(), rule, &RuleInfo::id) == 0) {
       throw Refusal(400, fmt::format("there is no rule \"{}\"", rule));
+    }
   }
   const std::shared_ptr<const Published> latest = asked.door.fleet.published();
   for (const std::string& node : *wanted.nodes) {
@@ -165,11 +191,13 @@ http::Response silence(const Asked& asked) {
 Grant grant_wanted(const Asked& asked) {
   Grant grant{.name = asked.query.text("name")};
   const std::string role = asked.query.text("role");
-  if (role != "reader" && role != "operator" && role != "join")
+  if (role != "reader" && role != "operator" && role != "join") {
     throw Refusal(400, "the role must be reader, operator or join");
+  }
   grant.role = role == "reader" ? Role::reader : role == "join" ? Role::join : Role::operates;
-  if (!is_node_name(grant.name) || grant.name.starts_with(agent_prefix))
+  if (!is_node_name(grant.name) || grant.name.starts_with(agent_prefix)) {
     throw Refusal(400, "the name must be plain text, and not start with node:");
+  }
   return grant;
 }
 
@@ -188,10 +216,12 @@ http::Response create_token(const Asked& asked) {
 http::Response end_token(const Asked& asked) {
   const std::string name = asked.query.text("name");
   const bool removes = asked.query.has("remove");
-  if (!(removes ? asked.door.tokens.remove(name) : asked.door.tokens.revoke(name))) {
+  const bool had_token = removes ? asked.door.tokens.remove(name) : asked.door.tokens.revoke(name);
+  const bool was_member =
+      removes && name.starts_with(agent_prefix) && asked.door.fleet.members().remove(name.substr(agent_prefix.size()));
+  if (!had_token && !was_member) {
     throw Refusal(404, fmt::format("there is no token or session named \"{}\"; gpuvet token lists them", name));
   }
-  if (removes && name.starts_with(agent_prefix)) asked.door.fleet.members().remove(name.substr(agent_prefix.size()));
   asked.door.fleet.note(fmt::format("The token {} was {}.", name, removes ? "removed" : "revoked"));
   return json("{}");
 }
@@ -247,14 +277,16 @@ std::pair<const Route*, Grant> authorise(const http::Request& request, const Doo
   const Route* route = std::ranges::find(routes, request.path, &Route::path);
   const bool known = route != std::end(routes) && request.peer.has_value() == (route->who == Who::local_operators);
   if (request.path != "/healthz") door.origins.check(request);
-  if (request.peer && request.peer != 0 && request.peer != ::geteuid())
+  if (request.peer && request.peer != 0 && request.peer != ::geteuid()) {
     throw Refusal(403, "only root and the hub's own user may do that; use sudo");
+  }
   const std::optional<Grant> holder = door.tokens.holder(request);
   const bool open = request.peer || (known && route->who == Who::anyone);
   if (!open && !holder) throw Refusal(401, "this needs the header Authorization: Bearer TOKEN");
   if (!known) throw Refusal(404, "there is nothing here; /api/v1/openapi.json lists what there is");
-  if (!open && !may(holder->role, route->who))
+  if (!open && !may(holder->role, route->who)) {
     throw Refusal(403, fmt::format("a token of the role {} may not do that", name_of(holder->role)));
+  }
   serve::require_form(request, route->method, route->parameters);
   return {route, holder.value_or(Grant{})};
 }

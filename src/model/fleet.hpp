@@ -18,7 +18,8 @@ struct Digest {
   std::vector<Finding> findings;  // those that are open, each incident led by its cause
   std::vector<std::string> jobs;
   std::string domain;  // of NVLink across nodes: "CLUSTER/CLIQUE"
-  bool paused = false, silenced = false;
+  bool paused = false;
+  std::optional<Silence> silence;
   double interval = 10;    // seconds between its reports
   double clock_ahead = 0;  // of the hub's, which sets it
   uint32_t shape = 0;      // changes with all but figures and wording

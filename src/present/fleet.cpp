@@ -96,8 +96,9 @@ json::array domains_json(const FleetView& fleet) {
 std::map<NodeState, size_t> count_states(const FleetView& fleet) {
   std::map<NodeState, size_t> counts;
   for (const NodeState state :
-       {NodeState::ok, NodeState::unknown, NodeState::silent, NodeState::warning, NodeState::critical})
+       {NodeState::ok, NodeState::unknown, NodeState::silent, NodeState::warning, NodeState::critical}) {
     counts[state];
+  }
   for (const FleetNode& node : fleet.nodes) ++counts[node.state()];
   return counts;
 }
@@ -111,9 +112,10 @@ std::string fleet_summary(const FleetView& fleet) {
                unseen = counts[NodeState::unknown] + counts[NodeState::silent];
   const auto incidents = static_cast<size_t>(std::ranges::count_if(fleet.incidents, &Incident::needs_action));
   const std::string rest = unseen > 0 ? fmt::format("; {} cannot be seen.", counted(unseen, "node")) : ".";
-  if (sick > 0)
+  if (sick > 0) {
     return fmt::format("{} on {} of {}{}", counted(incidents, "incident"), sick, counted(fleet.nodes.size(), "node"),
                        rest);
+  }
   return counts[NodeState::ok] == 0
              ? "No node can be seen."
              : fmt::format("Nothing to act on in {}{}", counted(counts[NodeState::ok], "node"), rest);
@@ -152,15 +154,17 @@ std::string fleet_json_tail(const FleetView& fleet) { return fmt::format(",\n\"t
 std::string fleet_metrics(const FleetView& fleet, const std::vector<SourceStatus>& sources) {
   MetricsWriter writer(4096);
   writer.family("gpuvet_fleet_nodes", Kind::gauge, "Nodes in each state");
-  for (const auto& [state, count] : count_states(fleet))
+  for (const auto& [state, count] : count_states(fleet)) {
     writer.add(Labels().add("state", state), static_cast<double>(count));
+  }
   std::map<std::pair<std::string_view, Severity>, double> incidents;
   for (const Incident& incident : fleet.incidents) {
     if (incident.needs_action()) ++incidents[{incident.findings[0]->rule, incident.severity}];
   }
   writer.family("gpuvet_fleet_incidents", Kind::gauge, "Incidents that need action");
-  for (const auto& [kind, count] : incidents)
+  for (const auto& [kind, count] : incidents) {
     writer.add(Labels().add("rule", kind.first).add("severity", kind.second), count);
+  }
   writer.family("gpuvet_source_success", Kind::gauge, "Whether the store or receiver works");
   for (const SourceStatus& source : sources) writer.add_flag(Labels().add("source", source.name), source.ok);
   return writer.take();

@@ -38,8 +38,9 @@ void SourceLog::update(const std::vector<SourceStatus>& sources, const std::func
   for (const SourceStatus& source : sources) {
     if (std::exchange(errors_[source.name], source.error) != source.error) changes[source.error].push_back(source.name);
   }
-  for (const auto& [error, names] : changes)
+  for (const auto& [error, names] : changes) {
     log(fmt::format("{}: {}", listed(names), error.empty() ? "working again" : error));
+  }
 }
 
 }  // namespace gpuvet::serve

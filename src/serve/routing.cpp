@@ -57,8 +57,9 @@ double Query::time(std::string_view name, std::string_view otherwise) const {
 
 double Query::number(std::string_view name, std::string_view otherwise, double least, double most) const {
   const auto number = parse_number(text(name, otherwise));
-  if (!number || number < least || number > most)
+  if (!number || number < least || number > most) {
     throw Refusal(400, fmt::format("{} must be a number from {} to {}", name, least, most));
+  }
   return *number;
 }
 

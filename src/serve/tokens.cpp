@@ -49,9 +49,10 @@ void Tokens::add(const std::string& token, Grant grant) {
   const std::lock_guard lock(mutex_);
   for (const auto& [other_hash, other] : grants_) {
     if (other_hash != hash && (other.name != grant.name || other.expires)) continue;
-    if (other.revoked)
+    if (other.revoked) {
       throw Refusal(403, fmt::format("{} was revoked; gpuvet token --remove {} on the hub frees the name", other.name,
                                      other.name));
+    }
     if (other_hash == hash && other.name == grant.name) return;
     throw Refusal(409, fmt::format("{} already has a token; gpuvet token --remove {} on the hub frees the name",
                                    grant.name, grant.name));
@@ -92,8 +93,9 @@ http::Response Tokens::sign_in(const http::Request& request) {
   auto asked = wire::decode<std::map<std::string, std::string>>(request.body);
   const std::lock_guard lock(mutex_);
   auto code = codes_.extract(http::sha256(asked["code"]));
-  if (!code || has_lapsed(code.mapped()))
+  if (!code || has_lapsed(code.mapped())) {
     throw Refusal(401, "this link has been used or has run out; gpuvet link on the server prints another");
+  }
   for (auto next = grants_.begin(); next != grants_.end();) {
     if (const auto [hash, grant] = *next++; has_lapsed(grant)) set(hash, std::nullopt);
   }

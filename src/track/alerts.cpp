@@ -46,8 +46,9 @@ bool update(std::vector<Firing>& alerts, std::vector<Firing> incidents, double w
   for (Firing& incident : incidents) {
     std::set<size_t> places;
     for (const std::string& episode : incident.episodes) {
-      if (const auto known = by_episode.find(episode); known != by_episode.end())
+      if (const auto known = by_episode.find(episode); known != by_episode.end()) {
         places.insert(known->second.begin(), known->second.end());
+      }
     }
     for (const size_t place : places) {
       // An incident that has come apart stays one alert.

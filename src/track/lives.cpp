@@ -208,8 +208,9 @@ std::vector<Entry> forget_shutdown(double stopped, double now, std::vector<Track
     if (life.opened < stopped - shutdown_takes || !life.jobs.empty() || !finding.occurrence.empty()) return false;
     std::erase_if(failures,
                   [&](const Failure& failure) { return failure.rule == finding.rule && failure.time == life.opened; });
-    if (std::ranges::count(entries, finding.id, &Entry::finding) == 0)
+    if (std::ranges::count(entries, finding.id, &Entry::finding) == 0) {
       entries.push_back(entry_of(EntryKind::cleared, finding, now));
+    }
     return true;
   });
   return entries;

@@ -80,7 +80,7 @@ BOOST_DESCRIBE_STRUCT(AgentStatus, (),
                       (version, started, stalled, paused_until, silence, baseline_learned, sources, xids))
 
 BOOST_DESCRIBE_STRUCT(Digest, (),
-                      (node, verdict, summary, findings, jobs, domain, paused, silenced, interval, clock_ahead, shape))
+                      (node, verdict, summary, findings, jobs, domain, paused, silence, interval, clock_ahead, shape))
 BOOST_DESCRIBE_STRUCT(Push, (), (protocol, time, digest, stream, first, count, oldest))
 BOOST_DESCRIBE_STRUCT(Receipt, (), (stream, received, stored, wants_digest))
 BOOST_DESCRIBE_STRUCT(Join, (), (node, token))

@@ -117,7 +117,8 @@ test_acknowledgements_and_silences_survive_a_kill() {
   incident=$(api fleet | jq -r '.incidents[] | select(.nodes == ["a"]) | .id')
   as operator ack -f -d "{\"incident\": \"$incident\", \"note\": \"ticket 7\"}"
   silence=$(as operator silence -f -d '{"nodes": ["b"], "rules": [], "seconds": 600}' | jq -r .id)
-  says 'needs nodes and rules' as operator silence -d '{"node": ["b"]}'
+  says 'no field' as operator silence -d '{"node": ["b"]}'
+  says 'needs nodes and rules' as operator silence -d '{}'
   says 'no rule' as operator silence -d '{"nodes": [], "rules": ["nvlink.dwon"]}'
   kill_hub
   start_hub
@@ -264,4 +265,66 @@ test_an_agent_serves_the_page_and_signs_a_browser_in() {
   code=$(gpuvet link | sed 's/.*#signin=//')
   curl -fsS "$url/api/v1/signin" -d "{\"code\": \"$code\"}" | jq -r .token >session
   holds '.kind == "agent" and .name == "sim-node"' curl -sS -H "$(bearer session)" "$url/api/v1/session"
+}
+
+test_a_fault_that_is_acknowledged_or_repaired_leaves_no_drift() {
+  start_hub --clear-after 1h
+  for node in a b c; do add_node $node a100 "$down"; done
+  soon states_are a=ok b=ok c=ok
+  fault_on a down start
+  soon states_are a=critical b=ok c=ok
+  gpuvet ack --state a nvlink.down
+  soon states_are a=ok b=ok c=ok
+  sleep 4
+  fault_on a down stop
+  soon fleet_has '.incidents == []'
+}
+
+test_booting_nodes_and_a_rollout_are_no_drift() {
+  start_hub
+  for node in a b c d e f; do add_node $node a100; done
+  add_node booting a100 'host.uptime = 30
+    link.all.all.state = 0'
+  soon fleet_has '.nodes | length == 7'
+  sleep 2
+  remove_node a
+  remove_node b
+  for node in a b; do add_node $node a100 'host.driver_version = "535.999.01"'; done
+  soon fleet_has 'any(.incidents[]; .rule == "fleet.drift" and .nodes == ["a", "b"])'
+  sleep 4
+  soon fleet_has 'all(.incidents[]; .severity == "info")'
+  fleet_has 'all(.incidents[]; .nodes != ["booting"])'
+}
+
+test_a_nodes_own_silence_ends_even_if_it_never_returns() {
+  start_hub --threshold silent_seconds=1
+  add_node a a100
+  soon states_are a=ok
+  gpuvet silence --state a --for 15s
+  soon fleet_has '.nodes[0].silenced'
+  remove_node a
+  soon fleet_has '.incidents[0] | .rule == "fleet.silent" and (.silenced | not)'
+}
+
+test_two_switches_of_one_domain_are_two_incidents() {
+  start_hub
+  add_node one gb200 'link.all.4-5.state = 0'
+  add_node two gb200 'link.all.10-11.state = 0'
+  soon states_are one=critical two=critical
+  fleet_has '.incidents | map(.nodes) | sort == [["one"], ["two"]]'
+}
+
+test_no_report_keeps_the_hub_from_starting_again() {
+  start_hub
+  printf '%064d' 7 >state/hub/odd-token
+  as join join -f -d "{\"node\": \"odd\", \"token\": \"$(<state/hub/odd-token)\"}"
+  as odd push -f -d '{"time": -9.999999999999998e19, "stream": "s", "digest": {"node": {"name": "odd", "profile": {}}}}'
+  soon states_are odd=unknown
+  kill_hub
+  start_hub
+  states_are odd=unknown
+  gpuvet token --remove node:odd
+  kill_hub
+  start_hub
+  states_are
 }

@@ -144,8 +144,9 @@ Outcome gone_since_baseline(const Context& context) {
   Outcome outcome;
   for (const Port& past : context.baseline->ports) {
     if (!past.active() || node.port(past.adapter.name()) || node.port_at(past.pci) ||
-        context.baseline->name != node.name)
+        context.baseline->name != node.name) {
       continue;
+    }
     outcome +=
         found({Severity::warning,
                "The baseline has $who, and the host no longer does",

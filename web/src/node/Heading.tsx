@@ -17,7 +17,7 @@ export function Heading({ name, node, children }: { name: string; node?: Node; c
     <div class="node-heading">
       <h1>{name}</h1>
       {Object.entries(node?.labels ?? {}).map(([key, value]) => (
-        <span class="chip label">{key === "simulated" && value === "true" ? "Simulated" : `${key}=${value}`}</span>
+        <span class="chip label">{`${key}=${value}`}</span>
       ))}
       {node && <span class="muted">{facts(node)}</span>}
       <span class="push muted small">{children}</span>

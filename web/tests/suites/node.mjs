@@ -77,7 +77,7 @@ export function node() {
     const page = await open(hub, nodeFragment(healthy));
     await sees(region(page, "Verdict"), "No fault found");
     await sees(page, "28 of 28 pairs ok");
-    await sees(page, "Simulated");
+    await sees(page, "simulated=true");
 
     expectError(/40[04].*no-such-node/);
     await page.goto(`${hub.url}/${nodeFragment("no-such-node")}`);
