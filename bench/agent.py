@@ -93,7 +93,7 @@ def running(*options: str) -> Iterator[Agent]:
 
 
 def row(what: str, result: str) -> None:
-    print(f"  {what:<44}{result}", flush=True)
+    print(f"  {what:<48}{result}", flush=True)
 
 
 def spread(seconds: list[float]) -> str:

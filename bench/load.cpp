@@ -35,12 +35,14 @@ class Machine {
     Node& node = evidence_.nodes[0];
     for (size_t gpu = 0; gpu < node.gpus.size(); ++gpu) {
       move(node.gpus[gpu].signals, start_.gpus[gpu].signals);
-      for (size_t link = 0; link < node.gpus[gpu].links.size(); ++link)
+      for (size_t link = 0; link < node.gpus[gpu].links.size(); ++link) {
         move(node.gpus[gpu].links[link].signals, start_.gpus[gpu].links[link].signals);
+      }
     }
     for (size_t port = 0; port < node.ports.size(); ++port) move(node.ports[port].signals, start_.ports[port].signals);
-    for (size_t device = 0; device < node.pci.devices.size(); ++device)
+    for (size_t device = 0; device < node.pci.devices.size(); ++device) {
       move(node.pci.devices[device].signals, start_.pci.devices[device].signals);
+    }
     const store::Instant now{os::wall_time(), os::now()};
     if (batches_++ % 90 == 0) batcher_.add_scene(serve::scene_of(evidence_), now);
     batcher_.add_samples(node, now);

@@ -129,9 +129,12 @@ class Uplink::Reporter {
   std::optional<double> reported_at_;
 };
 
-Uplink::Uplink(const Options& options) {
-  const std::string folder = private_folder_in(options.state);
-  link_.reset(new Link{*options.hub, folder, {folder + "/outbox.db", options.hub->interval, outbox_bytes}});
+Uplink::Link::Link(HubLink to, std::string private_folder)
+    : hub(std::move(to)),
+      folder(std::move(private_folder)),
+      outbox(folder + "/outbox.db", hub.interval, outbox_bytes) {}
+
+Uplink::Uplink(const Options& options) : link_(std::make_shared<Link>(*options.hub, private_folder_in(options.state))) {
   link_->status.set({.name = "hub", .ok = true});
   thread_ = std::thread([link = link_] { Reporter(*link).run(); });
 }

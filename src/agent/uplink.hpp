@@ -27,6 +27,8 @@ class Uplink {
  private:
   // All that its thread uses.
   struct Link {
+    Link(HubLink to, std::string private_folder);
+
     HubLink hub;
     std::string folder;
     store::Outbox outbox;

@@ -52,6 +52,7 @@ test_agents_catch_up_after_the_hub_is_killed() {
   kill_hub
   start_hub
   soon states_are a=ok
+    # shellcheck disable=SC2317 # "soon" calls it
   same_entries() { is "$(api 'events?node=a' | jq -c '[.events[].id]')" "$(gpuvet history --state a --json | jq -c '[.events[].id]')"; }
   soon same_entries
   holds '.series[0].points | (map(.[1]) | index(0)) and (map(.[0]) | . == unique)' api "series?node=a&scope=link&signal=state&device=2/5&since=$first"
