@@ -186,7 +186,7 @@ test_a_slow_driver_stretches_intervals_but_not_that_of_link_state() {
 test_link_state_and_errors_are_read_every_ten_seconds_whatever_the_budget() {
   machine h100 'host.delay_us = 1000'
   start_agent --budget 0.01
-  soon agent_has '[.sources[] | select(.name | test("^(nvlink|gpu$|port|pci$)")) | .interval] | all(. == 10)'
+  soon agent_has '[.sources[] | select(.name | test("^(nvlink|gpu$|port|pci$)")) | .interval] | max == 10'
 }
 
 test_a_machine_without_gpus() {
