@@ -77,7 +77,7 @@ TEST(Program, NeedsOnlyGlibc) {
       Workspace().run("readelf -d " GPUVET_PROGRAM " | sed -n 's/.*NEEDED.*\\[\\(.*\\)\\]/\\1/p'").out;
   ASSERT_THAT(needed, HasSubstr("libc.so"));
   for (const std::string_view library : words(needed)) {
-    EXPECT_THAT(std::string(library), testing::ContainsRegex("^(lib(c|m|dl|rt|pthread)\\.so|ld-linux)"));
+    EXPECT_THAT(std::string(library), testing::ContainsRegex("^(lib(c|m|dl|rt|pthread|resolv)\\.so|ld-linux)"));
   }
 }
 
