@@ -5,6 +5,13 @@ down='fault.down = { start = "demand", link.2.0-1.state = 0 }'
 xid() { echo "fault.$1 = { start = \"demand\", log = [\"NVRM: Xid (PCI:{gpu$2.xid}): $3\"] ${4:-} }"; }
 children() { pgrep -c -P "$agent" gpuvet-nvml || true; }
 
+# A child has its name by the time that it gives readings.
+signal_children() {
+  soon not metric_is gpuvet_link_state ''
+  soon not metric_is gpuvet_port_state ''
+  pkill "-$1" -P "$agent" gpuvet-
+}
+
 test_links_that_train_after_a_reboot_raise_nothing() {
   machine h100 'host.uptime = 40
     fault.training = { link.all.all.state = 0, host.fabric_manager = false, port.rail.state = "2: INIT" }
@@ -116,7 +123,7 @@ test_a_lost_gpu_has_a_metric_and_is_one_incident() {
 test_stale_values_are_withdrawn_and_health_fails() {
   machine h100
   start_agent
-  pkill -STOP -P "$agent" gpuvet-
+  signal_children STOP
   soon metric_is gpuvet_link_state ''
   soon metric_is gpuvet_port_state ''
   answers 503 /healthz
@@ -218,7 +225,7 @@ test_a_pause_lets_go_of_the_driver() {
 test_a_killed_child_is_replaced() {
   machine h100
   start_agent
-  pkill -KILL -P "$agent" gpuvet-
+  signal_children KILL
   after_seconds 4
   soon report_has '.verdict == "clean" and (.nodes[0].ports | length) == 11'
   answers 200 /healthz
