@@ -148,7 +148,7 @@ TEST(Pace, StretchesOnlyWhatIsDear) {
   using collect::Pace;
   EXPECT_THAT(collect::intervals_within(0.1, std::vector<Pace>{{0.001}, {0.05}, {0, 0, 0}}), ElementsAre(1, 1, 0));
   EXPECT_THAT(collect::intervals_within(0.1, std::vector<Pace>{{0.008}, {0.15}, {0.15}}), ElementsAre(1, 4, 4));
-    // The second is over the budget even at its longest, which leaves the others half of it.
+  // The second is over the budget even at its longest, which leaves the others half of it.
   EXPECT_THAT(collect::intervals_within(0.1, std::vector<Pace>{{0.002}, {5}, {5, 60, 600}}), ElementsAre(1, 10, 105));
   EXPECT_THAT(collect::intervals_within(0.1, std::vector<Pace>{{0.03}, {0.6}, {0.6}}), ElementsAre(1, 10, 10));
 }
