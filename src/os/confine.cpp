@@ -34,14 +34,6 @@ constexpr uint32_t architecture = AUDIT_ARCH_AARCH64;
 #error "The filter of system calls is written for x86-64 and arm64"
 #endif
 
-#if defined(__SANITIZE_ADDRESS__)
-constexpr bool is_sanitized = true;
-#elif defined(__has_feature)
-constexpr bool is_sanitized = __has_feature(address_sanitizer);
-#else
-constexpr bool is_sanitized = false;
-#endif
-
 constexpr uid_t nobody = 65534;
 
 void require(bool succeeded, const char* step) {

@@ -4,6 +4,14 @@
 
 namespace gpuvet::os {
 
+#if defined(__SANITIZE_ADDRESS__)
+inline constexpr bool is_sanitized = true;
+#elif defined(__has_feature)
+inline constexpr bool is_sanitized = __has_feature(address_sanitizer);
+#else
+inline constexpr bool is_sanitized = false;
+#endif
+
 struct Confinement {
   size_t memory_bytes;  // of address space, with the program itself and a stack for each thread; no limit under ASan
   unsigned cpu_seconds;

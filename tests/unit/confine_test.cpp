@@ -34,14 +34,6 @@ using testing::AllOf, testing::ContainsRegex, testing::ExitedWithCode, testing::
 constexpr Confinement ample{.memory_bytes = size_t{16} << 30, .cpu_seconds = 60};
 constexpr uid_t somebody = 54321;
 
-#if defined(__SANITIZE_ADDRESS__)
-constexpr bool is_sanitized = true;
-#elif defined(__has_feature)
-constexpr bool is_sanitized = __has_feature(address_sanitizer);
-#else
-constexpr bool is_sanitized = false;
-#endif
-
 void check(bool holds, const std::string& what) {
   if (holds) return;
   write_all(STDERR_FILENO, "failed: " + what + "\n");
